@@ -1,0 +1,3 @@
+"""Everything that flies."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,46 @@
+"""The one `covey` command.
+
+Each subcommand is a module with `configure(parser)` and `run(args) -> exit code`. Only the one asked for
+is imported, so `covey fly` loads no simulator and `covey --help` loads nothing.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+
+from covey import __version__
+from covey.errors import InputError
+
+COMMANDS = {
+    "fly": ("covey.fly", "run the onboard daemon"),
+    "sim": ("covey_tools.commands.sim", "fly a scenario in lockstep, as fast as it goes"),
+    "sitl": ("covey_tools.commands.sitl", "fly a scenario with one real daemon for each drone"),
+    "train": ("covey_tools.commands.train", "train an actor"),
+    "convert": ("covey_tools.commands.convert", "turn a trained actor into an int8 model and its card"),
+    "bench": ("covey_tools.commands.bench", "measure speed, safety and planners"),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    # Our arrays are small: worker threads would cost more than they save.
+    for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+    parser = argparse.ArgumentParser(prog="covey", description="Leaderless exploration for ArduCopter fleets.")
+    parser.add_argument("--version", action="version", version=f"covey {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if argv[:1] == [name]:
+            module = importlib.import_module(module_name)
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        return int(args.run(args))
+    except InputError as error:
+        print("covey:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,47 @@
+"""How ArduCopter moves toward a position-only setpoint in GUIDED.
+
+Its position shaper asks for a speed from the distance left and an acceleration from the speed error, and
+slews toward that at the jerk limit. The gains follow from the two limits (AP_Math/control.cpp).
+"""
+
+import math
+
+from msgspec import Struct
+
+from covey.core.vectors import capped, unit
+
+RESPONSE_S = 0.07  # the airframe trails the shaper by this much (fitted to SITL traces)
+
+
+class Motion(Struct, frozen=True):
+    """The autopilot's limits. The defaults are ArduCopter's WPNAV_ACCEL and PSC_JERK_XY."""
+
+    accel_mps2: float = 2.5
+    jerk_mps3: float = 5.0
+
+    @property
+    def lag_s(self) -> float:
+        """The time constant with which velocity follows the wanted velocity."""
+        return self.accel_mps2 / self.jerk_mps3
+
+    def lead(self, velocity: complex) -> complex:
+        """How far ahead a setpoint must lie for the shaper to ask for this velocity."""
+        speed, knee = abs(velocity), self.accel_mps2 * self.lag_s
+        if speed <= knee:
+            return velocity * 2 * self.lag_s
+        return unit(velocity) * (speed * speed / self.accel_mps2 + knee * self.lag_s)
+
+    def advance(
+        self, position: complex, velocity: complex, accel: complex, setpoint: complex, dt_s: float
+    ) -> tuple[complex, complex, complex]:
+        """Position, velocity and acceleration one short step later."""
+        limit = self.accel_mps2
+        lag_s = limit / self.jerk_mps3
+        error = setpoint - position
+        distance, knee_m = abs(error), 2 * limit * lag_s * lag_s
+        if distance > knee_m:
+            wanted = error * (math.sqrt(limit * (distance - knee_m / 2)) / distance)
+        else:
+            wanted = error / (2 * lag_s)
+        accel += capped(capped((wanted - velocity) / lag_s, limit) - accel, self.jerk_mps3 * dt_s)
+        return position + (velocity + accel * (dt_s / 2)) * dt_s, velocity + accel * dt_s, accel

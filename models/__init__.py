@@ -1,0 +1,1 @@
+"""The shipped int8 actors and their cards."""

@@ -1,0 +1,1 @@
+"""Offline tools: training, conversion, benchmarks and reports."""
