@@ -1,0 +1,58 @@
+"""Read a ROS map_server map. Whatever is not plainly free is solid."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import yaml
+from msgspec import Meta, Struct
+from PIL import Image
+
+from covey import tomlfile
+from covey.core.grid import Floorplan, Grid
+from covey.errors import InputError
+
+MAX_CELLS = 36_000_000
+# map_saver paints the unknown in grey 205, a darkness of 0.19608, and yet often writes a free_thresh of 0.25.
+_UNKNOWN_DARKNESS = 0.196
+
+
+class _Header(Struct, frozen=True):
+    image: str
+    resolution: Annotated[float, Meta(ge=0.005, le=10)]
+    origin: tuple[Annotated[float, Meta(ge=-1e5, le=1e5)], Annotated[float, Meta(ge=-1e5, le=1e5)], float]
+    negate: bool = False
+    free_thresh: Annotated[float, Meta(gt=0, le=1)] = _UNKNOWN_DARKNESS
+    mode: Literal["trinary", "scale"] = "trinary"
+
+
+def read_map(path: Path) -> Floorplan:
+    """Raises InputError if the YAML file or its image cannot be used."""
+    try:
+        document = yaml.safe_load(tomlfile.read_text(path))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a map's YAML file: {' '.join(str(error).split())}") from error
+    header = tomlfile.convert(path, document, _Header, strict=False)
+    west_m, south_m, yaw_rad = header.origin
+    if yaw_rad:
+        raise InputError(f"{path}: the origin's yaw is {yaw_rad:g}; turn the image so that it is 0")
+    rgba = _read_image(path.parent / header.image)
+    shades = np.arange(3 * 255 + 1) / (3 * 255)
+    is_free = (shades if header.negate else 1 - shades) < min(header.free_thresh, _UNKNOWN_DARKNESS)
+    free = is_free[rgba[..., 0].astype(np.uint16) + rgba[..., 1] + rgba[..., 2]] & (rgba[..., 3] == 255)
+    return Floorplan(Grid(complex(west_m, south_m), header.resolution, *free.shape), ~free[::-1])
+
+
+def _read_image(path: Path) -> np.ndarray:
+    too_large = InputError(f"{path}: more than the limit of {MAX_CELLS // 10**6} million pixels")
+    try:
+        with Image.open(path) as image:  # reads only the header, so that a huge image is refused at once
+            if image.width * image.height > MAX_CELLS:
+                raise too_large
+            if image.mode.startswith(("I", "F")):
+                raise InputError(f"{path}: save the image with 8 bits a channel")
+            return np.asarray(image.convert("RGBA"))
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or 'not a whole, readable image'}") from error

@@ -1,0 +1,97 @@
+"""A run to fly: the truth, what the fleet is told, and what goes wrong."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Literal
+
+import shapely
+from msgspec import Meta
+
+from covey.core.geo import Frame
+from covey.core.grid import Floorplan
+from covey.core.plan import Flight, Member, Mission, Plan, Table
+from covey_sitl.world import World
+
+FRAME = Frame(-35.363261, 149.165230)  # the map's (0, 0) lies on the field where ArduPilot's simulator starts
+UNLIMITED_BYTES_PER_S = 1e6  # what the fleet is told of a channel that has no limit
+
+Seconds = Annotated[float, Meta(ge=0)]
+FaultKind = Literal["radio_off", "deaf", "mute", "sensor_stall", "freeze", "restart", "takeover"]
+
+
+class Sensor(Table, frozen=True, kw_only=True):
+    range_m: Annotated[float, Meta(gt=0, le=60)] = 8.0
+    fov_deg: Annotated[float, Meta(ge=30, le=360)] = 360.0
+
+
+class Radio(Table, frozen=True, kw_only=True):
+    enabled: bool = True
+    loss: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    delay_s: Seconds = 0.0
+    jitter_s: Seconds = 0.0
+    bytes_per_s: Annotated[float, Meta(ge=100)] | None = None
+
+
+class Fault(Table, frozen=True, kw_only=True):
+    kind: FaultKind
+    uav: int | None = None  # None hits every drone
+    from_s: Seconds = 0.0
+    until_s: Seconds | None = None  # None lasts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """Raises ValueError, with the cause, if it cannot be flown. Vary one with `dataclasses.replace`."""
+
+    name: str
+    floorplan: Floorplan
+    duration_s: float
+    mission: Mission
+    flight: Flight
+    roster: dict[int, Member]  # numbered from 1
+    sensor: Sensor = field(default_factory=Sensor)
+    radio: Radio = field(default_factory=Radio)
+    faults: tuple[Fault, ...] = ()
+    wind_mps: float = 0.0
+    prior: Floorplan | None = None
+
+    def __post_init__(self) -> None:
+        if self.floorplan.solid.all():
+            raise ValueError("the map has no free ground")
+        for number, member in self.plan.roster.items():
+            self._check_room(f"the start of uav {number}", member.pad)
+            if member.goal is not None:
+                self._check_room(f"the goal of uav {number}", member.goal)
+        for index, fault in enumerate(self.faults, 1):
+            if fault.uav is not None and fault.uav not in self.roster:
+                raise ValueError(f"fault #{index} names uav {fault.uav}, but the fleet is 1 to {len(self.roster)}")
+            if fault.until_s is not None and fault.until_s <= fault.from_s:
+                raise ValueError(f"fault #{index} has an until_s that is not after its from_s")
+
+    @cached_property
+    def world(self) -> World:
+        return World(self.floorplan)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What the drones are told. The map's frame is the fleet's frame, and its rectangle is the area."""
+        grid, radio = self.floorplan.grid, self.radio
+        far = grid.corner + complex(grid.cols, grid.rows) * grid.cell_m
+        return Plan(
+            mission=self.mission,
+            flight=self.flight,
+            frame=FRAME,
+            area=shapely.box(grid.corner.real, grid.corner.imag, far.real, far.imag),
+            roster=self.roster,
+            range_m=self.sensor.range_m,
+            fov_rad=math.radians(self.sensor.fov_deg),
+            radio_bytes_per_s=(radio.bytes_per_s or UNLIMITED_BYTES_PER_S) if radio.enabled else None,
+            prior=self.prior,
+        )
+
+    def _check_room(self, what: str, point: complex) -> None:
+        room_m, least_m = self.world.clearance_m(point), self.flight.clearance_m
+        if room_m < least_m:
+            where = f"{room_m:.2f} m from an obstacle; clearance_m is {least_m:g}" if room_m else "inside a wall"
+            raise ValueError(f"{what}, [{point.real:g}, {point.imag:g}], is {where}")

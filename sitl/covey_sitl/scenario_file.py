@@ -1,0 +1,68 @@
+"""Read a scenario file. Paths in it are relative to it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from covey import tomlfile
+from covey.core.plan import Flight, Member, Mission, Table
+from covey.errors import InputError
+from covey.floorplan import read_map
+from covey_sitl.scenario import Fault, Radio, Scenario, Sensor
+
+DEMO = Path(__file__).parent / "demo" / "courtyard.toml"
+MAX_DURATION_S = 7200
+MAX_FAULTS = 1000
+
+
+class _World(Table, frozen=True, kw_only=True):
+    map: str
+    duration_s: Annotated[float, Meta(ge=1, le=MAX_DURATION_S)]
+    wind_mps: Annotated[float, Meta(ge=0, le=10)] = 0.0
+
+
+class _Uav(Table, frozen=True, kw_only=True):
+    start: tuple[float, float]
+    goal: tuple[float, float] | None = None
+    payloads: tuple[str, ...] = ()
+
+
+class _File(Table, frozen=True, kw_only=True):
+    world: _World
+    mission: Mission
+    uav: tuple[_Uav, ...]
+    flight: Flight = field(default_factory=Flight)
+    sensor: Sensor = field(default_factory=Sensor)
+    radio: Radio = field(default_factory=Radio)
+    fault: Annotated[tuple[Fault, ...], Meta(max_length=MAX_FAULTS)] = ()
+
+
+def read_scenario(path: Path) -> Scenario:
+    """Raises InputError. The paths in the scenario's `mission` come back absolute."""
+    outline = tomlfile.read(path, dict)
+    if "poi" in outline or (isinstance(table := outline.get("mission"), dict) and table.get("kind") == "observe"):
+        raise InputError(f"{path}: this release flies explore and goto missions; observe and [[poi]] are not built")
+    file = tomlfile.convert(path, outline, _File)
+    named = {key: getattr(file.mission, key) for key in ("prior_map", "coverage_model", "path_model")}
+    mission = replace(file.mission, **{key: str(path.parent.absolute() / name) for key, name in named.items() if name})
+    try:
+        return Scenario(
+            name=path.stem,
+            floorplan=read_map(path.parent / file.world.map),
+            duration_s=file.world.duration_s,
+            wind_mps=file.world.wind_mps,
+            mission=mission,
+            flight=file.flight,
+            roster={
+                number: Member(complex(*uav.start), complex(*uav.goal) if uav.goal else None)
+                for number, uav in enumerate(file.uav, 1)
+            },
+            sensor=file.sensor,
+            radio=file.radio,
+            faults=file.fault,
+            prior=read_map(Path(mission.prior_map)) if mission.prior_map else None,
+        )
+    except (ValueError, InputError) as error:
+        raise InputError(f"{path}: {error}") from error

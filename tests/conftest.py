@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ.setdefault(variable, "1")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of maps, scenarios and captures that are not ours to ship."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "referee.py").is_file():
+        pytest.skip("needs the measuring data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def arducopter():
+    binary = os.environ.get("COVEY_ARDUCOPTER")
+    if not binary:
+        pytest.skip("needs COVEY_ARDUCOPTER to name an ArduCopter SITL binary")
+    return Path(binary)
