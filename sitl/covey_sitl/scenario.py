@@ -54,6 +54,7 @@ class Scenario:
     radio: Radio = field(default_factory=Radio)
     faults: tuple[Fault, ...] = ()
     wind_mps: float = 0.0
+    endurance_s: float | None = None  # how long a full battery lasts; None for ever
     prior: Floorplan | None = None
 
     def __post_init__(self) -> None:

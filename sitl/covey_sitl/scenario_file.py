@@ -21,6 +21,7 @@ class _World(Table, frozen=True, kw_only=True):
     map: str
     duration_s: Annotated[float, Meta(ge=1, le=MAX_DURATION_S)]
     wind_mps: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    endurance_s: Annotated[float, Meta(ge=10)] | None = None
 
 
 class _Uav(Table, frozen=True, kw_only=True):
@@ -53,6 +54,7 @@ def read_scenario(path: Path) -> Scenario:
             floorplan=read_map(path.parent / file.world.map),
             duration_s=file.world.duration_s,
             wind_mps=file.world.wind_mps,
+            endurance_s=file.world.endurance_s,
             mission=mission,
             flight=file.flight,
             roster={

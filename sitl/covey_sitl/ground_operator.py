@@ -1,0 +1,79 @@
+"""The simulated operator: engages each drone that reports ready, and calls the end of the run."""
+
+import math
+from collections.abc import Mapping
+
+from covey.peerlink import PeerLink
+
+from covey.core import wire
+from covey.core.modes import Action, Mode
+from covey_sitl.airframe import Pose
+from covey_sitl.faults import Faults
+from covey_sitl.scenario import FRAME, Scenario
+
+PRE_ROLL_LIMIT_S = 30.0  # time 0 comes when all are ready, or after this long
+_REPEAT_S = 0.25
+_SETTLED_MPS = 0.1
+_SETTLED_S = 2.0  # long enough for a finished drone to hear of more work, or to set off home
+
+
+class Operator:
+    """Knows the fleet by its beacons. Where there is no radio, tell it what each drone reports with `see`."""
+
+    def __init__(self, scenario: Scenario, faults: Faults, key: bytes) -> None:
+        self._roster, self._faults = scenario.roster, faults
+        self._link = PeerLink(key, wire.OPERATOR_ID)
+        self.beacons: dict[int, wire.Beacon] = {}
+        self._heard_s: dict[int, float] = {}
+        self._ready: dict[int, bool] = {}  # and not at work
+        self._asked_s: dict[int, float] = {}
+
+    @property
+    def all_ready(self) -> bool:
+        return all(self._ready.get(uav) for uav in self._roster)
+
+    def hear(self, data: bytes, now_s: float, gps_time_s: float) -> None:
+        for packet in self._link.open(data, now_s, gps_time_s):
+            message = wire.decode(packet.payload, FRAME)
+            if isinstance(message, wire.Beacon) and packet.time_s >= self._heard_s.get(packet.sender, -math.inf):
+                self.beacons[packet.sender], self._heard_s[packet.sender] = message, packet.time_s
+                self.see(packet.sender, message.mode, message.ready)
+
+    def see(self, uav: int, mode: Mode, ready: bool) -> None:
+        self._ready[uav] = ready and mode in (Mode.IDLE, Mode.HOLDING)
+
+    def to_engage(self, t_s: float) -> list[int]:
+        """The drones to ask now. Each is asked again and again until it is seen to be at work."""
+        due = [
+            uav
+            for uav, ready in self._ready.items()
+            if ready and t_s >= self._asked_s.get(uav, -_REPEAT_S) + _REPEAT_S and not self._faults.disabled(uav, t_s)
+        ]
+        self._asked_s.update(dict.fromkeys(due, t_s))
+        return due
+
+    def order(self, uav: int, gps_time_s: float, action: Action = Action.ENGAGE) -> bytes:
+        """A signed frame for a drone that has been heard."""
+        beacon = self.beacons[uav]
+        order = wire.Order(uav, beacon.epoch, (beacon.obeyed + 1) % 256, action)
+        return self._link.seal(wire.encode(order, FRAME), gps_time_s)
+
+
+class Ending:
+    """A run is over at its duration, or once every drone that can has finished or landed, and all are still."""
+
+    def __init__(self, scenario: Scenario, faults: Faults) -> None:
+        self._duration_s, self._faults = scenario.duration_s, faults
+        self._busy_s = 0.0
+        self.finished = False
+
+    def reached(self, t_s: float, modes: Mapping[int, Mode], poses: Mapping[int, Pose]) -> bool:
+        done = {uav for uav, pose in poses.items() if modes.get(uav) == Mode.FINISHED or pose.height_m < 0.1}
+        if not all(
+            abs(pose.velocity) < _SETTLED_MPS and (uav in done or self._faults.disabled_for_good(uav, t_s))
+            for uav, pose in poses.items()
+        ):
+            self._busy_s = t_s
+        settled = t_s - self._busy_s >= _SETTLED_S
+        self.finished = settled and bool(done)
+        return settled or t_s >= self._duration_s - 1e-6
