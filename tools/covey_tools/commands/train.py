@@ -1,0 +1,33 @@
+"""`covey train ACTOR`. Each trainer is a module with `configure(parser)` and `run(args) -> exit code`."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from covey_tools.training.export import require_train_extra
+
+TRAINERS = {
+    "path": ("covey_tools.training.path", "the actor that steers over the potential field"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actors = parser.add_subparsers(required=True, metavar="ACTOR")
+    for name, (module_name, summary) in TRAINERS.items():
+        actor = actors.add_parser(name, help=summary, description=f"Train {summary}.")
+        actor.add_argument("--out", type=Path, required=True, metavar="DIR", help="give the same one again to resume")
+        actor.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+        module = importlib.import_module(module_name)
+        module.configure(actor)
+        actor.set_defaults(train=module.run)
+
+
+def run(args: argparse.Namespace) -> int:
+    require_train_extra()
+    return int(args.train(args))
+
+
+def whole_number(text: str) -> int:
+    if (number := int(text)) < 0:
+        raise argparse.ArgumentTypeError("must not be negative")
+    return number
