@@ -18,19 +18,16 @@ class Wander:
 
     def __init__(self, bound_m: float, rng: Random) -> None:
         self._bound_m, self._rng = bound_m, rng
-        self.error = self._to = self._draw()
-        self._set_out()
+        self.error = self._from = self._to = self._draw()
+        self._done, self._leg_s = 1.0, _SHORTEST_LEG_S
 
     def advance(self, dt_s: float) -> None:
         self._done = min(self._done + dt_s / self._leg_s, 1.0)
         self.error = self._from + (self._to - self._from) * self._done**2 * (3 - 2 * self._done)
         if self._done == 1:
-            self._set_out()
-
-    def _set_out(self) -> None:
-        self._from, self._to, self._done = self._to, self._draw(), 0.0
-        peak_mps = WANDER_MPS * self._rng.uniform(0.5, 1)
-        self._leg_s = max(1.5 * abs(self._to - self._from) / peak_mps, _SHORTEST_LEG_S)
+            self._from, self._to, self._done = self._to, self._draw(), 0.0
+            peak_mps = WANDER_MPS * self._rng.uniform(0.5, 1)
+            self._leg_s = max(1.5 * abs(self._to - self._from) / peak_mps, _SHORTEST_LEG_S)
 
     def _draw(self) -> complex:
         return cmath.rect(self._bound_m * self._rng.random() ** 0.25, self._rng.uniform(0, math.tau))

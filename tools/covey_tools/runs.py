@@ -1,0 +1,92 @@
+"""What `covey sim` and `covey sitl` share: their options, their progress bar, and what they leave behind."""
+
+import argparse
+import dataclasses
+import sys
+import tempfile
+from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import replace
+from tqdm import tqdm
+
+from covey.core.plan import CoverageName, PathName
+from covey.errors import InputError
+from covey_sitl import outcome
+from covey_sitl.recording import Recording
+from covey_sitl.scenario import Scenario
+from covey_sitl.scenario_file import DEMO, read_scenario
+from covey_tools.report.page import headlines, write_report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scenario", nargs="?", type=Path, default=DEMO, help="a scenario file (default: the demo)")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of noise, wind and loss (default: 0)")
+    parser.add_argument("--coverage", choices=get_args(CoverageName), help="what chooses goals (default: actor)")
+    parser.add_argument("--path", choices=get_args(PathName), help="what steers (default: actor)")
+
+
+def prepare(args: argparse.Namespace) -> Scenario:
+    """Read the scenario, and find out before the flight whether its results can be written."""
+    scenario = read_scenario(args.scenario)
+    make_folder(args.out)
+    return with_planners(scenario, args.coverage, args.path)
+
+
+def with_planners(scenario: Scenario, coverage: CoverageName | None, path: PathName | None) -> Scenario:
+    mission = scenario.mission
+    return dataclasses.replace(
+        scenario, mission=replace(mission, coverage=coverage or mission.coverage, path=path or mission.path)
+    )
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be used as an output folder: {error.strerror}") from error
+
+
+class Progress:
+    """A bar of mission time on standard error. Use it in a `with` block, and call `update` as often as you like."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._bar = tqdm(
+            total=round(recording.scenario.duration_s),
+            bar_format="{n:4d} s of at most {total} |{bar:20}|{postfix}",
+            mininterval=0.2 if sys.stderr.isatty() else 5,
+            miniters=1,
+            leave=False,
+        )
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def update(self) -> None:
+        recording = self._recording
+        if (seconds := int(recording.duration_s) - self._bar.n) > 0:
+            modes = [history[-1].mode.lower() for history in recording.statuses.values() if history]
+            words = [f"{modes.count(mode)} {mode}" for mode in sorted(set(modes))]
+            if recording.scenario.mission.kind == "explore":
+                words.insert(0, f"{recording.covered_pct()[-1]:.0f}% covered")
+            self._bar.set_postfix_str(", ".join(words), refresh=False)
+            self._bar.update(seconds)
+
+
+def conclude(recording: Recording, folder: Path) -> int:
+    """Write the run's files, print its figures, and return the exit code."""
+    summary = outcome.summarise(recording)
+    outcome.write(recording, summary, folder)
+    write_report(recording, summary, folder / "report.html")
+    for figure in headlines(recording.scenario, summary):
+        print(f"{figure.label + ':':18}{figure.value} ({figure.note}){'  BROKEN' if figure.broken else ''}")
+    for uav, words in summary["last_words"].items() if not recording.finished else ():
+        print(f"{f'Drone {uav}:':18}{words or 'still at work'}")
+    print(f"{'Report:':18}{(folder / 'report.html').absolute()}")
+    return 1 if summary["broken"] else 0
