@@ -1,0 +1,192 @@
+"""`covey train path`: a warm start that imitates plain descent, then DDPG with TD3's fixes."""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from covey.core.grid import Floorplan
+from covey.core.path.actor import INPUT_SHAPE, MODEL_NAME, PATTERN, SAMPLED, PathActor
+from covey.errors import InputError
+from covey.floorplan import read_map
+from covey.inference import Model
+from covey_tools.commands.train import whole_number
+from covey_tools.training.export import Trained, quantise, write_model
+from covey_tools.training.network import Adam, Network
+from covey_tools.training.path_flights import Flyer, Reward, measure, trials
+from covey_tools.training.run import Run
+from covey_tools.training.td3 import TRACKING_RATE, Replay, TwinCritics
+
+FEATURES = INPUT_SHAPE[1]
+STATE = FEATURES + 2
+_ACTION_GAINS = np.array([3, 1], np.float32)  # the headings that matter are small
+_ACTION_LIMIT = 1.15  # past the end of its range, so that full speed survives quantising
+
+
+@dataclass(frozen=True)
+class Settings:
+    rounds: int = 60
+    flyers: int = 16
+    steps: int = 150  # of each flyer in a round
+    tries: int = 5  # actions tried from each state
+    updates: int = 1500  # of the critics in a round; the actor has half as many
+    batch: int = 256
+    replay: int = 240_000
+    actor_sizes: tuple[int, ...] = (FEATURES, 96, 64, 2)
+    critic_sizes: tuple[int, ...] = (STATE + 2, 128, 96, 1)
+    discount: float = 0.9
+    actor_rate: float = 2e-4
+    critic_rate: float = 1e-3
+    noise: tuple[float, float] = (0.25, 0.5)  # on heading and speed
+    target_noise: float = 0.03
+    trips: int = 16  # for the learning curves
+    reward: Reward = field(default_factory=Reward)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rounds",
+        type=whole_number,
+        default=Settings.rounds,
+        metavar="N",
+        help="after the warm start; default: %(default)s",
+    )
+    parser.add_argument(
+        "--maps", type=Path, metavar="DIR", help="ROS map_server maps to train on, in place of generated worlds"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    command = ["covey", "train", "path", "--seed", str(args.seed), "--rounds", str(args.rounds)]
+    command += ["--maps", str(args.maps)] if args.maps else []
+    maps = _read_maps(args.maps) if args.maps else []
+    settings = Settings(rounds=args.rounds)
+    learner = train(settings, args.seed, args.out, maps)
+    states = learner.replay.sample(np.random.default_rng(args.seed), 4000)[0]
+    trained = Trained(
+        MODEL_NAME, learner.actor, states[:, None, :FEATURES], shlex.join([*command, "--out", "DIR"]), args.seed
+    )
+    trained.save(args.out / "actor.npz")
+    content = quantise(trained)
+    trained = replace(
+        trained, results=measure(PathActor(Model(content)), trials(3 * settings.trips, "validation", maps))
+    )
+    trained.save(args.out / "actor.npz")
+    write_model(trained, content, args.out / "path.tflite")
+    print(f"To fly it, set path_model in the [mission] table. The learning curves are in {args.out / 'curves.png'}.")
+    return 0
+
+
+def train(settings: Settings, seed: int, folder: Path, maps: Sequence[Floorplan]) -> "Learner":
+    learner = Learner(settings, np.random.default_rng(seed))
+    walls = [int(floorplan.solid.sum()) for floorplan in maps]
+    progress = Run(folder, seed, {**asdict(settings), "maps": walls}, learner.arrays)
+    trips = trials(settings.trips, "validation", maps)
+    for number, rng in progress.rounds(1 + settings.rounds):
+        reward = learner.fly([Flyer(rng, maps, settings.reward) for _ in range(settings.flyers)], rng, number == 0)
+        if number == 0:
+            learner.imitate(rng)
+        # The rates fall to a twentieth, which lets the last rounds settle.
+        error = learner.improve(rng, 1 - 0.95 * number / max(settings.rounds, 1), critics_only=number == 0)
+        progress.log(reward=reward, critic_error=error)
+        if number % 5 == 0 or number == settings.rounds:
+            progress.log(**measure(PathActor(learner.actor), trips))
+    return learner
+
+
+class Learner:
+    def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
+        self._settings = settings
+        self.actor = Network(settings.actor_sizes, rng)
+        self._target, self._adam = self.actor.copy(), Adam(self.actor.parameters)
+        self._critics = TwinCritics(settings.critic_sizes, rng)
+        self.replay = Replay(settings.replay, [(STATE,), (2,), (), (), (STATE,)])
+        self.arrays = [*self._adam.arrays, self._target.parameters, *self._critics.arrays, *self.replay.arrays]
+
+    def fly(self, flyers: list[Flyer], rng: np.random.Generator, by_descent: bool) -> float:
+        """Fill the replay buffer. Returns the mean reward for a step that was flown on from."""
+        settings, earned = self._settings, []
+        for _ in range(settings.steps):
+            states = np.array([flyer.state for flyer in flyers])
+            chosen = _descent(states) if by_descent else self.actor(states[:, :FEATURES])
+            # Small and large errors both: the first teach fine steering, the second what else could be done.
+            sizes = rng.uniform(0, 1.3, (len(flyers), settings.tries, 1)) ** 2
+            sizes[:, 0] *= 0.4
+            noise = rng.normal(0, settings.noise, (len(flyers), settings.tries, 2)) * sizes
+            actions = (chosen[:, None].clip(-1, 1) + noise).clip(-1, 1)
+            rewards, ended, after = (np.array(column) for column in zip(*map(Flyer.step, flyers, actions), strict=True))
+            batch = [
+                states.repeat(settings.tries, axis=0),
+                actions.reshape(-1, 2),
+                rewards.ravel(),
+                ended.ravel(),
+                after.reshape(-1, STATE),
+            ]
+            self.replay.add(*batch)
+            self.replay.add(*_mirrored(batch))
+            earned.append(rewards[:, 0].mean())
+        return float(np.mean(earned))
+
+    def imitate(self, rng: np.random.Generator) -> None:
+        for _ in range(self._settings.updates):
+            states = self.replay.sample(rng, self._settings.batch)[0]
+            self.actor.backward((self.actor(states[:, :FEATURES]) - _descent(states)) / len(states))
+            self._adam.step(self.actor.gradient, self._settings.critic_rate)
+        self._target.track(self.actor, 1.0)
+
+    def improve(self, rng: np.random.Generator, pace: float, *, critics_only: bool) -> float:
+        """One round of TD3's updates. Returns the critics' mean error."""
+        settings, errors = self._settings, []
+        for update in range(settings.updates):
+            states, actions, rewards, ended, after = self.replay.sample(rng, settings.batch)
+            smoothing = settings.target_noise * rng.standard_normal(actions.shape, np.float32)
+            later = self._critics.target_worth(_joined(after, self._target(after[:, :FEATURES]) + smoothing))
+            # Worths are kept less that of flying on at full speed for ever, so that they lie near zero.
+            worth = (
+                rewards
+                - _CRUISE
+                + np.where(ended > 0, -_CRUISE * settings.discount / (1 - settings.discount), settings.discount * later)
+            )
+            errors.append(self._critics.learn(_joined(states, actions), worth, settings.critic_rate * pace))
+            if update % 2 and not critics_only:
+                chosen = self.actor(states[:, :FEATURES])
+                gain = self._critics.slope(_joined(states, chosen))[:, STATE:] * _ACTION_GAINS
+                excess = chosen - chosen.clip(-_ACTION_LIMIT, _ACTION_LIMIT)
+                self.actor.backward((5 * excess - gain) / len(states))
+                self._adam.step(self.actor.gradient, settings.actor_rate * pace)
+                self._target.track(self.actor, 2 * TRACKING_RATE)
+        return float(np.mean(errors))
+
+
+_CRUISE = 0.7
+
+
+def _joined(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    return np.concatenate([states, actions.clip(-1, 1) * _ACTION_GAINS], axis=1)
+
+
+def _descent(states: np.ndarray) -> np.ndarray:
+    """Roughly the answers that fly straight downhill at full speed."""
+    downhill_rad = np.arctan2(states[:, SAMPLED + 3], states[:, SAMPLED + 2])
+    return np.stack([downhill_rad.clip(-1, 1), np.ones_like(downhill_rad)], axis=1)
+
+
+_OPPOSITE = np.abs(PATTERN.T - PATTERN.conj()).argmin(axis=1)
+_MIRROR_ORDER = np.concatenate([(2 * _OPPOSITE[:, None] + [0, 1]).ravel(), np.arange(SAMPLED, STATE)])
+_MIRROR_SIGNS = np.array([1] * SAMPLED + [1, -1, 1, -1, 1, 1, 1, -1], np.float32)
+
+
+def _mirrored(batch: list[np.ndarray]) -> list[np.ndarray]:
+    states, actions, rewards, ended, after = batch
+    states, after = (each[:, _MIRROR_ORDER] * _MIRROR_SIGNS for each in (states, after))
+    return [states, actions * np.array([-1, 1], np.float32), rewards, ended, after]
+
+
+def _read_maps(folder: Path) -> list[Floorplan]:
+    files = sorted(path for pattern in ("*.yaml", "*.yml") for path in folder.rglob(pattern))
+    if not files:
+        raise InputError(f"{folder}: no ROS map_server maps (.yaml) in this folder")
+    return [read_map(file) for file in files]
