@@ -1,5 +1,6 @@
 """Read a ROS map_server map. Whatever is not plainly free is solid."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -46,7 +47,11 @@ def read_map(path: Path) -> Floorplan:
 def _read_image(path: Path) -> np.ndarray:
     too_large = InputError(f"{path}: more than the limit of {MAX_CELLS // 10**6} million pixels")
     try:
-        with Image.open(path) as image:  # reads only the header, so that a huge image is refused at once
+        # Opening reads only the header, so a huge image is refused at once, and Pillow need not warn of it.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = Image.open(path)
+        with image:
             if image.width * image.height > MAX_CELLS:
                 raise too_large
             if image.mode.startswith(("I", "F")):

@@ -49,8 +49,8 @@ class Coverage:
             return
         first = nose * self._right_edge
         nearest = nearness(self._eyes[uav].walls(position) / first, self._rays)[: self._in_view]
-        # Stopping just short of each wall keeps the outline in the cells on this side of it.
-        ranges_m = 1 / np.maximum(nearest, 1 / self._range_m) - grid.cell_m / 8
+        # Every cell that the outline touches is painted, so it stops just short of walls and of the full range.
+        ranges_m = 1 / np.maximum(nearest, 1 / (self._range_m - grid.cell_m / 3)) - grid.cell_m / 8
         outline = directions(self._rays)[: self._in_view] * ranges_m * first
         if not self._all_round:
             outline = np.append(outline, 0)

@@ -84,12 +84,15 @@ def scenario(
     )
 
 
-def paper_like(seed: int, split: Split = "train", drones: int = 4) -> Scenario:
+def paper_like(
+    seed: int, split: Split = "train", drones: int = 4, mission: Literal["explore", "goto"] = "explore"
+) -> Scenario:
     """The exploration paper's setting on a new world: 20 m of blocks, a 2 m scanner, starts in the corners."""
     return scenario(
         "blocks",
         seed,
         split,
+        mission=mission,
         drones=drones,
         corners=True,
         side_m=20.0,

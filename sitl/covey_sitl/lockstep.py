@@ -6,14 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from covey.actors import load_planners
 from covey.core.drone import Core
-from covey.peerlink import PeerLink
 
+from covey.actors import load_planners
 from covey.core.modes import Action, Mode
 from covey.core.plan import TICK_S, Plan
 from covey.core.signals import Inputs, Outputs, Scan
 from covey.core.wire import OPERATOR_ID
+from covey.flightlog.records import Counts, Start, Tick
+from covey.flightlog.writer import LogFile
+from covey.peerlink import PeerLink
 from covey_sitl.channel import Channel
 from covey_sitl.ground_operator import PRE_ROLL_LIMIT_S, Ending, Operator
 from covey_sitl.recording import Recording
@@ -42,11 +44,26 @@ def shipped_core(plan: Plan, system_id: int) -> Stepper:
 class Process:
     """All that a drone loses when it restarts."""
 
-    def __init__(self, core: Stepper, link: PeerLink) -> None:
-        self.core, self.link = core, link
+    def __init__(self, core: Stepper, link: PeerLink, log: LogFile | None) -> None:
+        self.core, self.link, self.log = core, link, log
+        self.ticks = 0
         self.scans: deque[Scan] = deque(maxlen=_BACKLOG_SCANS)
         self.inbox: deque[bytes] = deque(maxlen=_BACKLOG_PACKETS)
         self.outputs: Outputs | None = None
+
+    def step(self, inputs: Inputs) -> tuple[Outputs, float]:
+        """The core's answer, and the milliseconds of processor time that it took."""
+        self.scans.clear()
+        self.inbox.clear()
+        self.outputs, began_s = None, time.thread_time()
+        try:
+            self.outputs = self.core.step(inputs)
+        finally:  # the inputs that crash a core are the ones most worth keeping
+            step_ms = (time.thread_time() - began_s) * 1000
+            if self.log:
+                self.log.write(Tick(self.ticks, inputs, self.outputs, step_ms))
+        self.ticks += 1
+        return self.outputs, step_ms
 
 
 class Lockstep:
@@ -142,12 +159,9 @@ class Lockstep:
             packets=tuple(packet for data in process.inbox for packet in link.open(data, now_s, gps_time_s)),
             actions=actions,
         )
-        process.scans.clear()
-        process.inbox.clear()
-        began_s = time.thread_time()
-        outputs = process.outputs = process.core.step(inputs)
+        outputs, step_ms = process.step(inputs)
         if t_s >= 0:
-            self.recording.tick_ms.append((time.thread_time() - began_s) * 1000)
+            self.recording.tick_ms.append(step_ms)
             self.recording.note(uav, t_s, outputs.mode.name, outputs.text, outputs.goal)
 
         if outputs.setpoint:
@@ -161,10 +175,15 @@ class Lockstep:
         return outputs
 
     def _spawn(self, uav: int) -> Process:
-        self.processes[uav] = Process(self._make_core(self.scenario.plan, uav), PeerLink(self._key, uav))
+        plan = self.scenario.plan
+        log = LogFile(self._logs, Start.of(plan, uav, {})) if self._logs else None
+        self.processes[uav] = Process(self._make_core(plan, uav), PeerLink(self._key, uav), log)
         return self.processes[uav]
 
     def _kill(self, uav: int) -> None:
         if process := self.processes.pop(uav, None):
-            self.recording.counts.update(process.core.counts)
-            self.recording.counts.update(process.link.counts)
+            totals = process.core.counts + process.link.counts
+            self.recording.counts.update(totals)
+            if process.log:
+                process.log.write(Counts(self.now_s, totals))
+                process.log.close()

@@ -17,6 +17,10 @@ MAX_DURATION_S = 7200
 MAX_FAULTS = 1000
 
 
+class UnbuiltMissionError(InputError):
+    """The file asks for a kind of mission that this release cannot fly."""
+
+
 class _World(Table, frozen=True, kw_only=True):
     map: str
     duration_s: Annotated[float, Meta(ge=1, le=MAX_DURATION_S)]
@@ -44,7 +48,9 @@ def read_scenario(path: Path) -> Scenario:
     """Raises InputError. The paths in the scenario's `mission` come back absolute."""
     outline = tomlfile.read(path, dict)
     if "poi" in outline or (isinstance(table := outline.get("mission"), dict) and table.get("kind") == "observe"):
-        raise InputError(f"{path}: this release flies explore and goto missions; observe and [[poi]] are not built")
+        raise UnbuiltMissionError(
+            f"{path}: this release flies explore and goto missions; observe and [[poi]] are not built"
+        )
     file = tomlfile.convert(path, outline, _File)
     named = {key: getattr(file.mission, key) for key in ("prior_map", "coverage_model", "path_model")}
     mission = replace(file.mission, **{key: str(path.parent.absolute() / name) for key, name in named.items() if name})

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from covey.core.plan import CoverageName, PathName
 from covey.errors import InputError
+from covey.flightlog.writer import logs_in
 from covey_sitl import outcome
 from covey_sitl.recording import Recording
 from covey_sitl.scenario import Scenario
@@ -31,6 +32,11 @@ def prepare(args: argparse.Namespace) -> Scenario:
     """Read the scenario, and find out before the flight whether its results can be written."""
     scenario = read_scenario(args.scenario)
     make_folder(args.out)
+    if (
+        args.out / "trajectories.csv"
+    ).exists():  # an earlier simulation is replaced whole; other logs are never touched
+        for path in logs_in(args.out):
+            path.unlink()
     return with_planners(scenario, args.coverage, args.path)
 
 
