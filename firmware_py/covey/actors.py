@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import covey_models
+
 from covey.core.coverage import coverage_planner
 from covey.core.path import actor as path_actor
 from covey.core.path.classical import AStar, ClassicApf, Descent
@@ -11,6 +12,7 @@ from covey.core.planners import PathPlanner, Planners
 from covey.inference import load_model
 
 SHIPPED = Path(covey_models.__file__).parent
+_CLASSICAL_PATH: dict[str, type[PathPlanner]] = {"descent": Descent, "apf": ClassicApf, "astar": AStar}
 
 
 def load_planners(plan: Plan) -> Planners:
@@ -20,7 +22,7 @@ def load_planners(plan: Plan) -> Planners:
 
 def load_path_planner(mission: Mission) -> PathPlanner:
     if mission.path != "actor":
-        return {"descent": Descent, "apf": ClassicApf, "astar": AStar}[mission.path]()
+        return _CLASSICAL_PATH[mission.path]()
     file = Path(mission.path_model or SHIPPED / "path.tflite")
     model = load_model(file, path_actor.MODEL_NAME, path_actor.INPUT_SHAPE, path_actor.OUTPUT_SHAPE)
     return path_actor.PathActor(model)

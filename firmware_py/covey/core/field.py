@@ -66,7 +66,7 @@ class Field:
         """Full speed, except where the way is shut: then the drone draws up at the target."""
         if self.blocked or self.blocker is not None:
             left_m = max(abs(self.target - point) - self.grid.cell_m, 0.0)
-            return min(self.flight.max_speed_mps, left_m, math.sqrt(left_m))
+            return min(self.flight.max_speed_mps, 0.7 * left_m, math.sqrt(left_m))
         return self.flight.max_speed_mps
 
 

@@ -74,7 +74,7 @@ class Adam:
         self._parameters = parameters
         self._mean, self._square = np.zeros_like(parameters), np.zeros_like(parameters)
         self._steps = np.zeros(1, np.int64)
-        self.arrays = [parameters, self._mean, self._square, self._steps]
+        self.arrays: list[np.ndarray] = [parameters, self._mean, self._square, self._steps]
 
     def step(self, gradient: np.ndarray, rate: float) -> None:
         self._steps += 1

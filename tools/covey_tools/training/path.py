@@ -117,17 +117,12 @@ class Learner:
             sizes[:, 0] *= 0.4
             noise = rng.normal(0, settings.noise, (len(flyers), settings.tries, 2)) * sizes
             actions = (chosen[:, None].clip(-1, 1) + noise).clip(-1, 1)
-            rewards, ended, after = (np.array(column) for column in zip(*map(Flyer.step, flyers, actions), strict=True))
-            batch = [
-                states.repeat(settings.tries, axis=0),
-                actions.reshape(-1, 2),
-                rewards.ravel(),
-                ended.ravel(),
-                after.reshape(-1, STATE),
-            ]
-            self.replay.add(*batch)
-            self.replay.add(*_mirrored(batch))
-            earned.append(rewards[:, 0].mean())
+            outcomes = zip(*map(Flyer.step, flyers, actions), strict=True)
+            rewards, ended, after = (np.concatenate(column) for column in outcomes)
+            states, actions = states.repeat(settings.tries, axis=0), actions.reshape(-1, 2)
+            self.replay.add(states, actions, rewards, ended, after)
+            self.replay.add(mirrored(states), actions * [-1, 1], rewards, ended, mirrored(after))
+            earned.append(rewards[:: settings.tries].mean())
         return float(np.mean(earned))
 
     def imitate(self, rng: np.random.Generator) -> None:
@@ -179,10 +174,9 @@ _MIRROR_ORDER = np.concatenate([(2 * _OPPOSITE[:, None] + [0, 1]).ravel(), np.ar
 _MIRROR_SIGNS = np.array([1] * SAMPLED + [1, -1, 1, -1, 1, 1, 1, -1], np.float32)
 
 
-def _mirrored(batch: list[np.ndarray]) -> list[np.ndarray]:
-    states, actions, rewards, ended, after = batch
-    states, after = (each[:, _MIRROR_ORDER] * _MIRROR_SIGNS for each in (states, after))
-    return [states, actions * np.array([-1, 1], np.float32), rewards, ended, after]
+def mirrored(states: np.ndarray) -> np.ndarray:
+    """The states with left and right exchanged. Every step is learnt both ways round."""
+    return states[..., _MIRROR_ORDER] * _MIRROR_SIGNS
 
 
 def _read_maps(folder: Path) -> list[Floorplan]:

@@ -87,6 +87,8 @@ class Flyer:
     The flight goes on from the first of them.
     """
 
+    state: np.ndarray
+
     def __init__(self, rng: np.random.Generator, maps: Sequence[Floorplan], reward: Reward) -> None:
         self._rng, self._maps, self._reward = rng, maps, reward
         self._steps_left = 0

@@ -82,13 +82,12 @@ def _fine_cell_m(flight: Flight) -> float:
 
 
 def _as_mapped(floorplan: Floorplan, cell_m: float, rng: np.random.Generator) -> np.ndarray:
-    """A piece of the map in the drone's cells, made ragged as range noise does, in a solid border half a window wide."""
+    """A piece of the map in the drone's cells, ragged as from range noise, in a solid border half a window wide."""
     scale = floorplan.grid.cell_m / cell_m
     side = math.ceil(_SIDE_CELLS / scale)
     top, left = (rng.integers(max(size - side, 0) + 1) for size in floorplan.grid.shape)
     piece = floorplan.solid[top : top + side, left : left + side].astype(np.float32)
     size = [max(round(cells * scale), 1) for cells in piece.shape[::-1]]
-    solid = (cv2.resize(piece, size, interpolation=cv2.INTER_AREA) > 0.2).view(np.uint8)
-    fringe = cv2.dilate(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-    ragged = solid | fringe & (rng.random(solid.shape) < rng.uniform(-0.2, 0.3))
-    return np.pad(ragged > 0, _HALF + 1, constant_values=True)
+    solid = cv2.resize(piece, size, interpolation=cv2.INTER_AREA) > 0.2
+    fringe = (room_m(solid, 1.0) <= 1) & (rng.random(solid.shape) < rng.uniform(-0.2, 0.3))
+    return np.pad(solid | fringe, _HALF + 1, constant_values=True)

@@ -16,7 +16,7 @@ class Replay:
         self._columns = [np.zeros((capacity, *shape), np.float32) for shape in shapes]
         self._added = np.zeros(1, np.int64)
         self._capacity = capacity
-        self.arrays = [*self._columns, self._added]
+        self.arrays: list[np.ndarray] = [*self._columns, self._added]
 
     def __len__(self) -> int:
         return min(int(self._added[0]), self._capacity)

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.core.field import REPULSION_CELLS, Field
 from covey.core.route import nearest_cell
-from covey.core.vectors import unit
+from covey.core.vectors import capped, unit
 
 
 class Descent:
@@ -21,7 +21,7 @@ class ClassicApf:
     """Khatib's field: a straight pull to the goal and a push from the nearest obstacle. It has local minima."""
 
     INFLUENCE_CELLS = 8.0
-    BALANCE_CELLS = 1.5  # the room at which the push equals the pull
+    BALANCE_CELLS = 2.5  # the room at which the push equals the pull
 
     def steer(self, field: Field, position: complex, velocity: complex) -> complex:
         spare = float(field.sample(np.array([[field.place(position)]], np.complex64))[0, 0, 1])
@@ -29,7 +29,7 @@ class ClassicApf:
         fade = min(abs(field.goal - position) / (self.INFLUENCE_CELLS * field.grid.cell_m), 1.0)
         push = fade * self._push(spare) / self._push(self.BALANCE_CELLS)
         force = unit(field.goal - position) + push * unit(field.slopes(position)[1])
-        return unit(force) * field.flight.max_speed_mps
+        return capped(force, 1.0) * field.flight.max_speed_mps
 
     def _push(self, spare: float) -> float:
         distance = max(spare, 0.0) + 2  # from a little inside the limit, where the push would be infinite
