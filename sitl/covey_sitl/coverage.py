@@ -20,7 +20,7 @@ class Coverage:
         world, sensor = scenario.world, scenario.sensor
         self._grid, self._range_m = world.grid, sensor.range_m
         self._eyes = {uav: Eye(world, sensor.range_m) for uav in scenario.roster}
-        self._looks: dict[int, tuple[complex, complex]] = {}
+        self._looks: dict[int, tuple[complex, complex, float]] = {}  # position, nose, and the way left to a look
         self._spacing_m = max(0.1, sensor.range_m / 20)
         self._all_round = sensor.fov_deg == 360
         self._rays = min(2 * math.ceil(math.pi * sensor.range_m / self._grid.cell_m), _MAX_RAYS)
@@ -37,10 +37,11 @@ class Coverage:
     def look(self, t_s: float, uav: int, position: complex, yaw_rad: float) -> None:
         """Call in order of time. A drone that has hardly moved or turned since its last look is passed over."""
         nose = 1 if self._all_round else cmath.rect(1, yaw_rad)
-        last = self._looks.get(uav)
-        if last and abs(position - last[0]) + abs(nose - last[1]) < self._spacing_m:
+        last_position, last_nose, left_m = self._looks.get(uav, (position, nose, -1e-9))
+        left_m -= abs(position - last_position) + abs(nose - last_nose)
+        self._looks[uav] = position, nose, left_m % self._spacing_m
+        if left_m >= 0:
             return
-        self._looks[uav] = position, nose
         grid, reach = self._grid, (1 + 1j) * self._range_m
         (top, left), (bottom, right) = grid.cell(position - reach), grid.cell(position + reach)
         window = np.s_[top : bottom + 1, left : right + 1]

@@ -176,7 +176,7 @@ class Lockstep:
 
     def _spawn(self, uav: int) -> Process:
         plan = self.scenario.plan
-        log = LogFile(self._logs, Start.of(plan, uav, {})) if self._logs else None
+        log = LogFile(self._logs, Start.of(plan, uav)) if self._logs else None
         self.processes[uav] = Process(self._make_core(plan, uav), PeerLink(self._key, uav), log)
         return self.processes[uav]
 

@@ -19,6 +19,8 @@ from covey_sitl.scenario import Scenario
 from covey_sitl.scenario_file import DEMO, read_scenario
 from covey_tools.report.page import headlines, write_report
 
+LOGS = "logs"  # the flight logs' folder, inside a run's
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scenario", nargs="?", type=Path, default=DEMO, help="a scenario file (default: the demo)")
@@ -32,10 +34,9 @@ def prepare(args: argparse.Namespace) -> Scenario:
     """Read the scenario, and find out before the flight whether its results can be written."""
     scenario = read_scenario(args.scenario)
     make_folder(args.out)
-    if (
-        args.out / "trajectories.csv"
-    ).exists():  # an earlier simulation is replaced whole; other logs are never touched
-        for path in logs_in(args.out):
+    make_folder(args.out / LOGS)
+    if (args.out / "trajectories.csv").exists():  # only a simulation's logs are replaced, never a real flight's
+        for path in logs_in(args.out / LOGS):
             path.unlink()
     return with_planners(scenario, args.coverage, args.path)
 

@@ -75,8 +75,9 @@ const charts = run.charts.map((chart) => {
     if (event.buttons) seek(((event.offsetX - AXIS_PX) / (canvas.clientWidth - AXIS_PX)) * span_s);
   };
   // Far from the limit the exact distance hardly matters, so the scale stops at a few times the limit.
-  const top = chart.limit ? roundUp(Math.max(1.5 * chart.limit, 1.5 * Math.min(...chart.values), Math.min(Math.max(...chart.values), 5 * chart.limit))) : 100;
-  return { ...chart, canvas, top, reading: add(caption, "span") };
+  const least = Math.min(...chart.values), largest = Math.max(...chart.values);
+  const top = chart.limit ? roundUp(Math.max(1.5 * chart.limit, 1.5 * least, Math.min(largest, 10 * chart.limit))) : 100;
+  return { ...chart, canvas, top, largest, reading: add(caption, "span") };
 });
 
 function paintGround(t_s) {
@@ -128,14 +129,14 @@ function drawMap(t_s, sample) {
 function drawChart(chart, t_s) {
   const { pen, width, height } = surface(chart.canvas), floor = height - 16;
   const across = (t) => AXIS_PX + (Math.min(t, span_s) / span_s) * (width - AXIS_PX - 1);
-  const up = (value) => floor - (value / chart.top) * (floor - 6);
+  const up = (value) => floor - Math.min(value / chart.top, 1) * (floor - 6);
   const level = (value) => [[AXIS_PX, up(value)], [width, up(value)]];
   pen.fillStyle = "#fdf0dc";
   for (const { from_s, until_s } of run.faults) pen.fillRect(across(from_s), 6, across(until_s ?? span_s) - across(from_s), floor - 6);
   pen.fillStyle = "#5f6b7c";
   for (const value of [0, chart.top / 2, chart.top]) {
     stroke(pen, level(value), "#dfe4ea", 1);
-    pen.fillText(value, AXIS_PX / 2 - 2, up(value));
+    pen.fillText(value === chart.top && chart.largest > value ? `${value}+` : value, AXIS_PX / 2 - 2, up(value));
   }
   const step_s = Math.max(roundUp(span_s / 8), 1);
   for (let t = 0; t < 0.96 * span_s; t += step_s) pen.fillText(`${t} s`, across(t), height - 6);
