@@ -1,0 +1,1 @@
+"""Fly a scenario in real time, with one `covey fly` process for each drone."""

@@ -1,0 +1,84 @@
+"""What the launcher needs of a fleet's autopilots, and the built-in ones."""
+
+import cmath
+import math
+from collections.abc import Mapping
+from typing import Protocol
+
+from covey.autopilot.codec import Message
+from covey_sitl.airframe import Pose
+from covey_sitl.live.host import LOOPBACK, Host, drain
+from covey_sitl.live.standin import SWITCH_CHANNEL, StandIn
+from covey_sitl.scenario import FRAME, Scenario
+from covey_sitl.sky import Sky, stream
+
+STEP_S = 0.02
+_GPS_START_S = 1_800_000_000.0
+_ORIGIN_M = 30.0  # how far from its pad each was switched on
+
+
+class Autopilots(Protocol):
+    """Times are the launcher's: simulated seconds, in steps of STEP_S from 0."""
+
+    gps_start_s: float
+
+    @property
+    def poses(self) -> Mapping[int, Pose]:
+        """The newest truth."""
+
+    @property
+    def hovering(self) -> bool:
+        """Every pilot has taken off, and waits in GUIDED."""
+
+    def advance(self, now_s: float, t_s: float) -> None:
+        """Fly on to `now_s`. `t_s` is mission time, negative before the start."""
+
+    def poses_at(self, then_s: float) -> Mapping[int, Pose] | None:
+        """The truth at a recent time, once it is known. Ask in order of time."""
+
+    def take_heartbeat(self, uav: int) -> Message | None:
+        """The heartbeat of this drone's daemon, if one has come since the last call."""
+
+    def set_switch(self, uav: int, pulse_us: int) -> None: ...
+
+
+def claimed_accuracy_m(scenario: Scenario) -> float:
+    """A receiver's own figure is about one standard deviation, so it lies well inside the bound."""
+    return scenario.flight.position_error_m / 2
+
+
+class StandIns:
+    gps_start_s = _GPS_START_S
+    hovering = True
+
+    def __init__(self, scenario: Scenario, seed: int, sky: Sky, host: Host, ports: Mapping[int, int]) -> None:
+        self._sky, self._ports = sky, ports
+        self._sockets = {uav: host.udp_socket() for uav in scenario.roster}
+        self._standins = {}
+        for uav, member in scenario.roster.items():
+            origin = member.pad + cmath.rect(_ORIGIN_M, stream(seed, "origin", uav).uniform(0, math.tau))
+            accuracy_m = claimed_accuracy_m(scenario)
+            self._standins[uav] = StandIn(uav, sky.airframes[uav], FRAME, origin, _GPS_START_S, accuracy_m)
+
+    @property
+    def poses(self) -> Mapping[int, Pose]:
+        return self._sky.poses
+
+    def advance(self, now_s: float, t_s: float) -> None:
+        self._sky.advance(t_s, STEP_S)
+        for uav, standin in self._standins.items():
+            for data, _ in drain(self._sockets[uav]):
+                standin.receive(data, now_s)
+            if data := standin.emit(now_s):
+                self._sockets[uav].sendto(data, (LOOPBACK, self._ports[uav]))
+
+    def poses_at(self, then_s: float) -> Mapping[int, Pose]:
+        return self._sky.poses  # they are never behind, so it is asked at once
+
+    def take_heartbeat(self, uav: int) -> Message | None:
+        standin = self._standins[uav]
+        heartbeat, standin.companion = standin.companion, None
+        return heartbeat
+
+    def set_switch(self, uav: int, pulse_us: int) -> None:
+        self._standins[uav].channels_us[SWITCH_CHANNEL - 1] = pulse_us

@@ -1,0 +1,99 @@
+"""One drone's companion computer: a site file, a lidar, and a `covey fly` process to which things happen."""
+
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from covey.radio import RadioTable
+from covey.sensors.sensor import SensorTable
+from covey.site import AreaTable, AutopilotTable, LogTable, SiteFile, UavTable
+from covey_sitl.faults import Faults
+from covey_sitl.live.host import LOOPBACK, Host, RunError, last_words
+from covey_sitl.live.lidar import Lidar
+from covey_sitl.live.standin import SWITCH_CHANNEL
+from covey_sitl.scanner import Scanner
+from covey_sitl.scenario import FRAME, Scenario
+
+KEY_FILE = "fleet.key"
+_STOP_S = 10.0
+
+
+class Companion:
+    def __init__(self, uav: int, scanner: Scanner, host: Host, folder: Path, speedup: float) -> None:
+        self.lidar = Lidar(scanner)
+        host.callback(self.lidar.close)
+        self.autopilot_port, self.radio_port = host.claim_udp_port(), host.claim_udp_port()
+        self.down = ""  # why it is not running
+        self._uav, self._host = uav, host
+        self._site, self._output = folder / f"uav{uav}.toml", folder / f"uav{uav}.txt"
+        self._output.unlink(missing_ok=True)
+        self._command = [sys.executable, "-m", "covey", "fly", "--config", str(self._site), "--speedup", str(speedup)]
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def write_site(self, scenario: Scenario, relay_port: int, logs: Path) -> None:
+        """The drones' files differ only because they share one machine's ports."""
+        plan, relay = scenario.plan, f"{LOOPBACK}:{relay_port}"
+        site = SiteFile(
+            mission=plan.mission,
+            flight=plan.flight,
+            area=AreaTable(
+                boundary=tuple(FRAME.to_degrees(complex(*corner)) for corner in plan.area.exterior.coords[:-1]),
+                origin=(FRAME.lat_deg, FRAME.lon_deg),
+            ),
+            uav=tuple(
+                UavTable(
+                    id=uav,
+                    pad=FRAME.to_degrees(member.pad),
+                    goal=None if member.goal is None else FRAME.to_degrees(member.goal),
+                    address=relay,
+                )
+                for uav, member in plan.roster.items()
+            ),
+            autopilot=AutopilotTable(port=f"udpin:{LOOPBACK}:{self.autopilot_port}", switch_channel=SWITCH_CHANNEL),
+            sensor=(SensorTable(model="ld06", port=self.lidar.device, **msgspec.structs.asdict(scenario.sensor)),),
+            radio=RadioTable(
+                kind="udp" if scenario.radio.enabled else "none",
+                key_file=KEY_FILE,
+                listen=f"{LOOPBACK}:{self.radio_port}",
+                bytes_per_s=plan.radio_bytes_per_s,
+            ),
+            log=LogTable(dir=str(logs.absolute()), max_mb=1_000_000),
+        )
+        self._site.write_bytes(msgspec.toml.encode(_without_nulls(msgspec.to_builtins(site))))
+
+    def tend(self, faults: Faults, t_s: float) -> None:
+        """Start, kill, freeze or thaw the process, as the faults have it."""
+        if self._process and self._process.poll() is not None:
+            raise RunError(f"the daemon of uav {self._uav} stopped: {last_words(self._output)}")
+        if faults.bites(self._uav, t_s, "restart"):
+            if self._process:
+                self._process.kill()
+                self._process.wait()
+            self._process, self.down = None, "its process is not running"
+            return
+        self._process = self._process or self._host.spawn(self._command, self._output)
+        down = "its process is frozen" if faults.bites(self._uav, t_s, "freeze") else ""
+        if down != self.down:
+            self._process.send_signal(signal.SIGSTOP if down else signal.SIGCONT)
+        self.down = down
+
+    def ask_to_stop(self) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.send_signal(signal.SIGCONT)
+
+    def wait(self) -> None:
+        if self._process:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_STOP_S)
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,158 @@
+"""The world, the radio, the pilots and the operator, in real time, round a fleet of real daemons."""
+
+import itertools
+import math
+import secrets
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from covey.autopilot.status import read_heartbeat
+from covey.core.modes import Mode
+from covey.core.plan import TICK_S
+from covey.core.wire import OPERATOR_ID
+from covey.flightlog.writer import logs_in
+from covey_sitl.channel import Channel
+from covey_sitl.ground_operator import PRE_ROLL_LIMIT_S, Ending, Operator
+from covey_sitl.live.autopilots import STEP_S, Autopilots, StandIns
+from covey_sitl.live.companion import KEY_FILE, Companion
+from covey_sitl.live.copters import Copters
+from covey_sitl.live.debrief import debrief
+from covey_sitl.live.host import LOOPBACK, Host, drain
+from covey_sitl.recording import Recording
+from covey_sitl.scenario import Scenario
+from covey_sitl.sky import Sky, stream, visible_peers
+
+_SWITCH_LOW_US, _SWITCH_HIGH_US = 1000, 2000
+_SWITCH_LOW_S, _SWITCH_HIGH_S = 0.5, 2.0  # how long the pilot leaves it each way before trying again
+
+
+class Launcher:
+    def __init__(self, scenario: Scenario, seed: int, out: Path, speedup: float, arducopter: Path | None) -> None:
+        self.recording = Recording(scenario, seed, "sitl --arducopter" if arducopter else "sitl")
+        self.worst_lag_s = 0.0  # how far this machine fell behind the clock, in simulated seconds
+        self._scenario, self._seed, self._speedup, self._arducopter = scenario, seed, speedup, arducopter
+        self._folder, self._logs = out / "processes", out / "logs"
+        self._key = secrets.token_bytes(32)
+        self._sky = Sky(scenario, seed)
+        self._channel = Channel(scenario, self._sky.faults, stream(seed, "radio"))
+        self._operator = Operator(scenario, self._sky.faults, self._key)
+        self._ending = Ending(scenario, self._sky.faults)
+        self.recording.sent_bytes, self.recording.fired = self._channel.sent_bytes, self._sky.faults.fired
+        self._modes: dict[int, Mode] = {}
+        self._switches = dict.fromkeys(scenario.roster, (False, -math.inf))  # high, and since when
+        self._start_s = math.inf
+        self._samples = 0
+
+    def run(self, on_sample: Callable[[], None] = lambda: None) -> Recording:
+        """Raises RunError if a process fails, and InputError if the ArduCopter binary does not work."""
+        for folder in (self._folder, self._logs):
+            folder.mkdir(exist_ok=True)
+        earlier_logs = logs_in(self._logs)
+        with Host() as host:
+            self._set_up(host)
+            try:
+                self._fly(on_sample)
+            finally:
+                for companion in self._companions.values():
+                    companion.ask_to_stop()
+                for companion in self._companions.values():
+                    companion.wait()
+        logs = [path for path in logs_in(self._logs) if path not in earlier_logs]
+        debrief(self.recording, logs, self._autopilots.gps_start_s + self._start_s)
+        self.recording.counts.update({f"radio_{name}": count for name, count in self._channel.counts.items()})
+        return self.recording
+
+    def _set_up(self, host: Host) -> None:
+        scenario, sky = self._scenario, self._sky
+        (self._folder / KEY_FILE).touch(0o600)
+        (self._folder / KEY_FILE).write_text(self._key.hex())
+        self._relay = host.udp_socket()
+        self._companions = {
+            uav: Companion(uav, sky.scanners[uav], host, self._folder, self._speedup) for uav in scenario.roster
+        }
+        for companion in self._companions.values():
+            companion.write_site(scenario, self._relay.getsockname()[1], self._logs)
+        self._senders = {companion.radio_port: uav for uav, companion in self._companions.items()}
+        ports = {uav: companion.autopilot_port for uav, companion in self._companions.items()}
+        self._autopilots: Autopilots
+        if self._arducopter:
+            self._autopilots = Copters(self._arducopter, scenario, sky, host, ports, self._folder)
+            self._autopilots.boot(self._speedup)
+        else:
+            self._autopilots = StandIns(scenario, self._seed, sky, host, ports)
+
+    def _fly(self, on_sample: Callable[[], None]) -> None:
+        began_s, all_up_s = time.monotonic(), math.inf
+        for step in itertools.count():
+            now_s = step * STEP_S
+            lag_s = (time.monotonic() - began_s) * self._speedup - now_s
+            time.sleep(max(-lag_s, 0) / self._speedup)
+            if self._start_s == math.inf and self._autopilots.hovering:
+                if len(self._modes) == len(self._companions):  # the wait for readiness begins once all are running
+                    all_up_s = min(all_up_s, now_s)
+                if self._operator.all_ready or now_s - all_up_s >= PRE_ROLL_LIMIT_S:
+                    self._start_s = now_s
+            t_s = round(now_s - self._start_s, 3) if now_s >= self._start_s else -1.0
+            self._step(now_s, t_s)
+            if t_s < 0:
+                continue
+            self.worst_lag_s = max(self.worst_lag_s, lag_s)
+            while (sample_s := round(self._samples * TICK_S, 3)) <= t_s:
+                if (poses := self._autopilots.poses_at(self._start_s + sample_s)) is None:
+                    break
+                self._samples += 1
+                self.recording.add(poses)
+                over = self._ending.reached(sample_s, self._modes, poses)
+                self.recording.finished = self._ending.finished
+                on_sample()
+                if over:
+                    return
+
+    def _step(self, now_s: float, t_s: float) -> None:
+        faults = self._sky.faults
+        self._autopilots.advance(now_s, t_s)
+        poses = self._autopilots.poses
+        for uav, companion in self._companions.items():
+            companion.tend(faults, t_s)
+            if not faults.bites(uav, t_s, "sensor_stall"):
+                companion.lidar.sweep(STEP_S, poses[uav], visible_peers(uav, poses))
+            self._watch(uav, companion, t_s)
+        for uav in self._operator.to_engage(t_s):
+            if self._scenario.radio.enabled:
+                order = self._operator.order(uav, self._autopilots.gps_start_s + now_s)
+                self._channel.send(OPERATOR_ID, order, now_s, t_s)
+            else:
+                self._flick_switch(uav, now_s)
+        self._carry_radio(now_s, t_s)
+
+    def _watch(self, uav: int, companion: Companion, t_s: float) -> None:
+        """Follow a daemon by its heartbeat, as its pilot's ground station would."""
+        heartbeat = self._autopilots.take_heartbeat(uav)
+        if companion.down:
+            self._modes.pop(uav, None)
+            self.recording.note(uav, t_s, "DOWN", companion.down)
+        elif heartbeat:
+            mode, _, ready = read_heartbeat(heartbeat)
+            self._modes[uav] = mode
+            if t_s >= 0:
+                self.recording.note(uav, t_s, mode.name)
+            if not self._scenario.radio.enabled:
+                self._operator.see(uav, mode, ready)
+
+    def _flick_switch(self, uav: int, now_s: float) -> None:
+        """Only a rising edge engages, so a switch that is already up goes down first."""
+        high, since_s = self._switches[uav]
+        if now_s - since_s >= (_SWITCH_HIGH_S if high else _SWITCH_LOW_S):
+            self._switches[uav] = not high, now_s
+            self._autopilots.set_switch(uav, _SWITCH_LOW_US if high else _SWITCH_HIGH_US)
+
+    def _carry_radio(self, now_s: float, t_s: float) -> None:
+        for data, (_, port) in drain(self._relay):
+            if port in self._senders:
+                self._channel.send(self._senders[port], data, now_s, t_s)
+        for station, data in self._channel.deliver(now_s, t_s):
+            if station == OPERATOR_ID:
+                self._operator.hear(data, now_s, self._autopilots.gps_start_s + now_s)
+            else:
+                self._relay.sendto(data, (LOOPBACK, self._companions[station].radio_port))

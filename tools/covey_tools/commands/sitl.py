@@ -1,0 +1,37 @@
+"""`covey sitl`: fly a scenario in real time, with one real daemon for each drone."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from covey.actors import load_planners
+from covey.fly import speedup
+from covey_sitl.live.host import RunError
+from covey_sitl.live.launcher import Launcher
+from covey_tools import runs
+
+_NOTICEABLE_LAG_S = 0.5
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    runs.add_arguments(parser)
+    parser.add_argument(
+        "--arducopter", type=Path, metavar="PATH", help="an ArduCopter SITL binary (default: a built-in stand-in)"
+    )
+    parser.add_argument("--speedup", type=speedup, default=1.0, metavar="N", help="times real time (default: 1)")
+
+
+def run(args: argparse.Namespace) -> int:
+    scenario = runs.prepare(args)
+    load_planners(scenario.plan)  # a bad model is refused once, here, and not by every daemon
+    launcher = Launcher(scenario, args.seed, args.out, args.speedup, args.arducopter)
+    try:
+        with runs.Progress(launcher.recording) as progress:
+            recording = launcher.run(progress.update)
+    except RunError as error:
+        print(f"covey: {error}", file=sys.stderr)
+        return 3
+    if launcher.worst_lag_s > _NOTICEABLE_LAG_S:
+        lag = f"{launcher.worst_lag_s:.1f} s"
+        print(f"This machine fell {lag} behind, which drones take for faults. Lower --speedup.", file=sys.stderr)
+    return runs.conclude(recording, args.out)
