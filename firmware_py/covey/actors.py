@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import covey_models
+from covey.core import coverage
 
-from covey.core.coverage import coverage_planner
 from covey.core.path import actor as path_actor
 from covey.core.path.classical import AStar, ClassicApf, Descent
 from covey.core.plan import Mission, Plan
-from covey.core.planners import PathPlanner, Planners
+from covey.core.planners import CoveragePlanner, PathPlanner, Planners
 from covey.inference import load_model
 
 SHIPPED = Path(covey_models.__file__).parent
@@ -17,7 +17,18 @@ _CLASSICAL_PATH: dict[str, type[PathPlanner]] = {"descent": Descent, "apf": Clas
 
 def load_planners(plan: Plan) -> Planners:
     """Raises InputError for a model that is missing, is the wrong one, or fails its self-test."""
-    return Planners(coverage_planner(plan.mission.coverage, plan, None), load_path_planner(plan.mission))
+    return Planners(load_coverage_planner(plan), load_path_planner(plan.mission))
+
+
+def load_coverage_planner(plan: Plan) -> CoveragePlanner:
+    mission = plan.mission
+    if mission.kind == "goto":
+        return coverage.NearestFrontier(plan)  # never asked, so it needs no model
+    if mission.coverage != "actor":
+        return coverage.coverage_planner(mission.coverage, plan, None)
+    file = Path(mission.coverage_model or SHIPPED / "coverage.tflite")
+    model = load_model(file, coverage.INPUT_NAME, coverage.INPUT_SHAPE, coverage.OUTPUT_SHAPE)
+    return coverage.coverage_planner("actor", plan, model)
 
 
 def load_path_planner(mission: Mission) -> PathPlanner:

@@ -8,6 +8,7 @@ from covey_tools.training.export import require_train_extra
 
 TRAINERS = {
     "path": ("covey_tools.training.path", "the actor that steers over the potential field"),
+    "coverage": ("covey_tools.training.coverage.command", "the actor that chooses where to look next"),
 }
 
 

@@ -34,7 +34,7 @@ class NearestFrontier:
     """Yamauchi's rule with Burgard's discount round peers' goals. It keeps its heading, and puts slivers off."""
 
     plan: Plan
-    tuning: Tuning = Tuning()  # noqa: RUF009 (it is frozen)
+    tuning: Tuning = Tuning()
 
     def choose(self, situation: Situation) -> Generator[None, None, complex | None]:
         frontier = find_frontier(situation, self.plan.flight.clearance_m)

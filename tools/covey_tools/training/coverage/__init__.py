@@ -1,0 +1,1 @@
+"""Training of the coverage actor: one network, two trainers."""

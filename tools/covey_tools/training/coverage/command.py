@@ -1,0 +1,129 @@
+"""`covey train coverage`: by evolution or by DDPG, from a formula's warm start, on rehearsed flights."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from covey.core.coverage import FEATURES, INPUT_NAME, DistanceAdvantage, NearestFrontier, Scorer
+from covey.core.planners import CoveragePlanner
+from covey.errors import InputError
+from covey.inference import Model
+from covey_tools.commands.train import whole_number
+from covey_tools.parallel import Workers, add_jobs_argument, positive
+from covey_tools.training.coverage import pilots, start
+from covey_tools.training.coverage.ddpg import Ddpg
+from covey_tools.training.coverage.evolution import Evolution
+from covey_tools.training.coverage.rehearsal import Site
+from covey_tools.training.coverage.rewards import RewardName
+from covey_tools.training.coverage.worlds import Worlds, fly
+from covey_tools.training.export import Trained, quantise, write_model
+from covey_tools.training.network import Network
+from covey_tools.training.path import _read_maps as read_maps
+from covey_tools.training.run import Run
+
+MARKS_PCT = (80, 95, 99)
+_SAMPLE_FLIGHTS = 10
+_CURVE_EVERY = 10
+
+Entrant = Callable[[Site], CoveragePlanner]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--trainer", choices=("evolution", "ddpg"), default="evolution", help="default: %(default)s")
+    add("--reward", choices=get_args(RewardName), help="default: team for evolution, difference for ddpg")
+    add("--rounds", type=whole_number, default=200, metavar="N", help="about 10 s of one core each; default: 200")
+    add("--worlds", type=positive, default=120, metavar="N", help="validation worlds for the card; default: 120")
+    add("--maps", type=Path, metavar="DIR", help="ROS map_server maps to train on, in place of generated worlds")
+    add_jobs_argument(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    reward = args.reward or ("team" if args.trainer == "evolution" else "difference")
+    if (args.trainer, reward) == ("ddpg", "team"):
+        raise InputError("--reward team: DDPG needs a reward for each step; give difference or selfish")
+    maps = read_maps(args.maps) if args.maps else []
+    training, validation = Worlds("train", maps), Worlds("validation", maps)
+    settings = {"trainer": args.trainer, "reward": reward, "rounds": args.rounds}
+    options = settings | {"seed": args.seed, "worlds": args.worlds} | ({"maps": args.maps} if maps else {})
+    command = shlex.join(["covey", "train", "coverage", *(w for k, v in options.items() for w in (f"--{k}", str(v)))])
+
+    with Workers(args.jobs) as workers:
+        formula = start.express(start.first_genes(), np.zeros(len(FEATURES)))
+        inputs = _sample(workers, training, formula)
+        middle = np.median([each[formula(each).argmax()] for each in inputs], axis=0)
+        learner: Evolution | Ddpg = (
+            Evolution(training, reward, inputs, middle)
+            if args.trainer == "evolution"
+            else Ddpg(training, reward, args.seed, middle)
+        )
+        progress = Run(args.out, args.seed, settings | {"maps": [int(m.solid.sum()) for m in maps]}, learner.arrays)
+        for number, rng in progress.rounds(1 + args.rounds):
+            if number:
+                progress.log(**learner.learn(workers, rng, (number - 1) / args.rounds))
+            if number % _CURVE_EVERY == 0 or number == args.rounds:
+                entrant = {"validation": partial(_float_actor, learner.actor)}
+                progress.log(**measure(workers, validation, 1 + args.worlds // 6, entrant))
+
+        network = learner.actor
+        trained = Trained(INPUT_NAME, network, _sample(workers, training, network), f"{command} --out DIR", args.seed)
+        content = quantise(trained)
+        entrants: dict[str, Entrant] = {
+            "int8": partial(_int8_actor, content, True),
+            "float": partial(_float_actor, network),
+            "no_shapes": partial(_int8_actor, content, False),
+            "warm_start": partial(_float_actor, formula),
+            "nearest_frontier": partial(_classical, NearestFrontier),
+            "distance_advantage": partial(_classical, DistanceAdvantage),
+        }
+        trained = replace(trained, results=measure(workers, validation, args.worlds, entrants, "measuring"))
+    trained.save(args.out / "actor.npz")
+    write_model(trained, content, args.out / "coverage.tflite")
+    print(f"Seconds to {', '.join(map(str, MARKS_PCT))}% covered, on {args.worlds} rehearsed validation worlds:")
+    for name in entrants:
+        print(f"  {name:20}", *(f"{trained.results[f'{name}_t{mark}_s']:6.1f}" for mark in MARKS_PCT))
+    print(f"To fly it, set coverage_model in [mission]. The learning curves are in {args.out / 'curves.png'}.")
+    return 0
+
+
+def measure(
+    workers: Workers, worlds: Worlds, count: int, entrants: dict[str, Entrant], label: str | None = None
+) -> dict[str, float]:
+    """Each entrant's geometric mean time to each mark."""
+    times_s = np.array(workers.map(partial(_race, worlds, list(entrants.values())), range(count), label))
+    means_s = np.exp(np.log(np.maximum(times_s, 1)).mean(axis=0))
+    return {
+        f"{name}_t{mark}_s": float(mean_s)
+        for name, row in zip(entrants, means_s, strict=True)
+        for mark, mean_s in zip(MARKS_PCT, row, strict=True)
+    }
+
+
+def _race(worlds: Worlds, entrants: list[Entrant], number: int) -> list[np.ndarray]:
+    site = worlds.site(number)
+    return [fly(site, entrant(site)).times_s(tuple(mark / 100 for mark in MARKS_PCT)) for entrant in entrants]
+
+
+def _sample(workers: Workers, worlds: Worlds, score: Scorer) -> np.ndarray:
+    flights = workers.map(partial(pilots.inputs_met, worlds, score), range(_SAMPLE_FLIGHTS))
+    if len(inputs := [features for flight in flights for features in flight]) < 2 * _SAMPLE_FLIGHTS:
+        raise InputError("--maps: these maps are seen whole from the start, which leaves nothing to learn")
+    return np.array(inputs)
+
+
+def _float_actor(network: Network, site: Site) -> CoveragePlanner:
+    return pilots.actor(site, network)
+
+
+def _int8_actor(content: bytes, predict_shapes: bool, site: Site) -> CoveragePlanner:
+    return pilots.actor(site, Model(content), predict_shapes)
+
+
+def _classical(kind: type[NearestFrontier], site: Site) -> CoveragePlanner:
+    return kind(site.scenario.plan)

@@ -1,0 +1,78 @@
+"""Evolution strategies (Salimans et al., 2017): fly a mutant and its mirror image on one world, and lean to the better.
+
+A flight's time is noisy, so only the genes of `start` move, each mutation changes decisions about equally, and
+both mutants meet the same world. On the team's reward the whole fleet shares a mutation. On the difference and
+selfish rewards each drone has its own, and answers for it alone.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from covey.core.coverage import FEATURES
+from covey_tools.parallel import Workers
+from covey_tools.training.coverage import pilots, rewards, start
+from covey_tools.training.coverage.rehearsal import Rehearsal
+from covey_tools.training.coverage.worlds import Worlds
+from covey_tools.training.network import Network
+
+_PAIRS_A_ROUND = 16
+_MUTATION = 0.085  # of each gene, in the spread of scores among the likely candidates
+_PAIRED_MUTATION = 0.7  # of that, for the genes of the hidden pairs
+_FIRST_RATE, _LAST_RATE = 0.9, 0.1
+_OUTLIER = 2.0  # in a round's rms: one freak flight counts no more than this
+
+
+class Evolution:
+    def __init__(self, worlds: Worlds, reward: rewards.RewardName, inputs: np.ndarray, middle: np.ndarray) -> None:
+        self._worlds, self._reward, self._middle = worlds, reward, middle
+        self._genes = start.first_genes()
+        self.arrays = [self._genes]
+        effects = start.effects(inputs.reshape(-1, len(FEATURES)), middle).reshape(*inputs.shape[:2], -1)
+        likely = np.exp(effects @ self._genes) * pilots.distinct(inputs)
+        likely /= likely.sum(axis=1, keepdims=True)
+        effects -= np.einsum("dc,dcg->dg", likely, effects)[:, None]
+        rows = (effects * np.sqrt(likely)[..., None]).reshape(-1, start.GENES)
+        self._covariance = rows.T @ rows / len(inputs)
+        sizes, axes = np.linalg.eigh(self._covariance + 0.004 * np.eye(start.GENES))
+        # A feature that is the same for all candidates cannot sway a choice, except through its pairs.
+        freedom = np.where(np.arange(start.GENES) < len(FEATURES), self._covariance.diagonal() > 1e-6, _PAIRED_MUTATION)
+        self._spread = self._spread_of(self._genes)
+        self._shape = freedom[:, None] * (axes / np.sqrt(sizes)) @ axes.T * _MUTATION * self._spread
+
+    @property
+    def actor(self) -> Network:
+        return start.express(self._genes, self._middle)
+
+    def learn(self, workers: Workers, rng: np.random.Generator, done: float) -> dict[str, float]:
+        """One round. `done` is the share of all rounds that came before it."""
+        work = partial(_duel, self._worlds, self._reward, self._genes, self._middle, self._shape)
+        duels = workers.map(work, range(first := int(rng.integers(1 << 24)), first + _PAIRS_A_ROUND))
+        mutations, margins, lateness = (np.concatenate(column) for column in zip(*duels, strict=True))
+        margins = (margins / (np.sqrt(np.mean(margins**2)) + 1e-9)).clip(-_OUTLIER, _OUTLIER)
+        rate = _FIRST_RATE * (_LAST_RATE / _FIRST_RATE) ** done
+        self._genes += rate * (margins @ mutations) / np.sqrt(len(margins) * _PAIRS_A_ROUND)
+        self._genes *= self._spread / self._spread_of(self._genes)  # only the scores' order matters
+        return {"training_time_s": float(np.exp(lateness.mean()))}
+
+    def _spread_of(self, genes: np.ndarray) -> float:
+        return float(np.sqrt(genes @ self._covariance @ genes))
+
+
+def _duel(
+    worlds: Worlds, reward: rewards.RewardName, genes: np.ndarray, middle: np.ndarray, shape: np.ndarray, number: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mutations tried on one world, by how much each beat its mirror image, and the two flights' lateness."""
+    site = worlds.site(number)
+    mutants = 1 if reward == "team" else len(site.pads)
+    mutations = np.random.default_rng(number).standard_normal((mutants, start.GENES)) @ shape.T
+    flights = []
+    for sign in (1, -1):
+        actors = [pilots.actor(site, start.express(genes + sign * mutation, middle)) for mutation in mutations]
+        flights.append(Rehearsal(site, [*actors] * (len(site.pads) // mutants)).fly())
+    lateness = np.array([rewards.lateness(flight) for flight in flights])
+    if reward == "team":
+        return mutations, np.diff(lateness), lateness
+    horizon_s = 1.2 * max(flight.now_s for flight in flights) + 1
+    plus, minus = (rewards.earnings(flight, reward, horizon_s) for flight in flights)
+    return mutations, plus - minus, lateness

@@ -1,0 +1,49 @@
+"""The coverage actor as it flies in training."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from covey.core.coverage import CoverageActor, Scorer, Surveyor
+from covey_tools.training.coverage.rehearsal import Rehearsal, Site
+from covey_tools.training.coverage.worlds import Worlds
+
+
+def actor(site: Site, score: Scorer, predict_shapes: bool = True) -> CoverageActor:
+    return CoverageActor(Surveyor(site.scenario.plan, site.grid, predict_shapes), score)
+
+
+def distinct(features: np.ndarray) -> np.ndarray:
+    """Which rows are candidates, and not the repeats that fill the model's input. Takes any number of inputs."""
+    repeats = (features == features[..., :1, :]).all(axis=-1)
+    return repeats.cumsum(axis=-1) == 1
+
+
+@dataclass
+class Diary:
+    """Every decision of one drone."""
+
+    times_s: list[float] = field(default_factory=list)
+    features: list[np.ndarray] = field(default_factory=list)
+    choices: list[int] = field(default_factory=list)
+
+
+def fly_noted(site: Site, score: Scorer) -> tuple[Rehearsal, list[Diary]]:
+    def noting(diary: Diary) -> Scorer:
+        def note(features: np.ndarray) -> np.ndarray:
+            scores = score(features)
+            diary.times_s.append(flight.now_s)
+            diary.features.append(features)
+            diary.choices.append(int(scores.argmax()))
+            return scores
+
+        return note
+
+    diaries = [Diary() for _ in site.pads]
+    flight = Rehearsal(site, [actor(site, noting(diary)) for diary in diaries])
+    return flight.fly(), diaries
+
+
+def inputs_met(worlds: Worlds, score: Scorer, number: int) -> list[np.ndarray]:
+    """The model's input at every decision of one flight."""
+    return [features for diary in fly_noted(worlds.site(number), score)[1] for features in diary.features]

@@ -1,0 +1,46 @@
+"""The network that both trainers start from, and the few directions in which evolution moves it."""
+
+import numpy as np
+
+from covey.core.coverage import FEATURES
+from covey_tools.training.network import Network
+
+# The warm start: ground seen for distance flown, away from peers' goals.
+FORMULA = {
+    "travel": -3.0, "turn": -0.4, "reversal": -0.4, "held": 0.2, "gain_log": 1.5, "scraps": 0.7, "closes": 0.3,
+    "pull": -0.2, "lead": 0.5, "claimed": -1.0, "crowd": -0.2,
+}  # fmt: skip
+
+# Each pair has two hidden units, through which the worth of the first feature depends on the second.
+PAIRS = (
+    *((name, "progress") for name in ("travel", "gain", "scraps", "pull", "lead")),
+    *((name, "openness") for name in ("travel", "gain", "scraps", "reversal", "pull", "claimed")),
+    *((name, "travel") for name in ("gain", "lead", "pocket", "turn")),
+    ("pull", "pocket"),
+)
+SIZES = (len(FEATURES), 2 + 2 * len(PAIRS), 1)
+GENES = len(FEATURES) + len(PAIRS)
+
+
+def first_genes() -> np.ndarray:
+    return np.array([FORMULA.get(name, 0) for name in FEATURES] + [0] * len(PAIRS))
+
+
+def express(genes: np.ndarray, middle: np.ndarray) -> Network:
+    """The network for some genes. `middle` holds each feature's usual value, where the pairs' units bend."""
+    network = Network(SIZES)
+    (inner, biases), (outer, _) = network.layers
+    direct, paired = np.split(genes, [len(FEATURES)])
+    inner[:, 0], inner[:, 1] = direct, -direct
+    for index, (first, second) in enumerate(PAIRS, 1):
+        units = slice(2 * index, 2 * index + 2)
+        inner[FEATURES.index(first), units] = 1
+        inner[FEATURES.index(second), units] = 1, -1
+    biases[2:] = -middle @ inner[:, 2:]
+    outer[:, 0] = np.outer([1, *paired], [1, -1]).ravel()
+    return network
+
+
+def effects(features: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """What a unit of each gene adds to the score of each row of features."""
+    return np.concatenate([express(gene, middle)(features) for gene in np.eye(GENES)], axis=1)

@@ -1,0 +1,49 @@
+"""Where the coverage actor trains, and how a planner is timed there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.core.grid import Floorplan
+from covey.core.planners import CoveragePlanner
+from covey.errors import InputError
+from covey_sitl import generate
+from covey_tools.training.coverage.rehearsal import Rehearsal, Site
+
+_FLEETS = (1, 2, 2, 3, 4, 4, 4, 6, 8, 10)
+_PAPER_EVERY = 5
+_DRAWS = 50
+
+
+@dataclass(frozen=True)
+class Worlds:
+    """An endless numbered series of scenarios: on the user's maps, or on generated ones if there are none."""
+
+    split: generate.Split
+    maps: Sequence[Floorplan] = ()
+
+    def site(self, number: int) -> Site:
+        if not self.maps and number % _PAPER_EVERY == 0:
+            return Site(generate.paper_like(number, self.split))
+        rng = np.random.default_rng([generate.SPLITS.index(self.split), number])
+        kind = generate.KINDS[number % len(generate.KINDS)]
+        for attempt in range(_DRAWS):
+            seed, drones = number * _DRAWS + attempt, int(rng.choice(_FLEETS))
+            try:
+                if self.maps:
+                    truth = self.maps[number % len(self.maps)]
+                    return Site(generate.scenario(kind, seed, self.split, drones=drones, truth=truth))
+                # Small worlds are cheap, and a longer view needs a larger one before any choice matters.
+                drawn = generate.scenario(kind, seed, self.split, drones=1)
+                gap_m = 10 * drawn.floorplan.grid.cell_m
+                side_m = min(15 * gap_m + 2 * drawn.sensor.range_m, 30 * gap_m) * rng.uniform(0.95, 1.15)
+                return Site(generate.scenario(kind, seed, self.split, drones=drones, side_m=side_m))
+            except ValueError:
+                continue
+        raise InputError(f"--maps: map {number % len(self.maps) + 1} in name order has no room for a drone")
+
+
+def fly(site: Site, planner: CoveragePlanner) -> Rehearsal:
+    """The whole fleet under one planner."""
+    return Rehearsal(site, [planner] * len(site.pads)).fly()
