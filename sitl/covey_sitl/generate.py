@@ -54,10 +54,12 @@ def scenario(
     flight: Flight | None = None,
     sensor: Sensor | None = None,
     radio: Radio | None = None,
+    truth: Floorplan | None = None,
 ) -> Scenario:
     """Whatever is not given is drawn. Giving one thing leaves the other draws as they were, so runs pair up.
 
-    The fleet starts together, or from the corners. Raises ValueError if it does not fit in the world.
+    `truth` is a map to fly in place of a drawn one. The fleet starts together, or from the corners.
+    Raises ValueError if it does not fit in the world.
     """
     rng = _stream(kind, seed, split, 1)
     outdoors = kind in ("forest", "field") and rng.random() < 0.5
@@ -65,7 +67,7 @@ def scenario(
     flight, sensor, radio, drones = flight or drawn[0], sensor or drawn[1], radio or drawn[2], drones or drawn[3]
     corners = drawn[4] if corners is None else corners
     gap_m = max(1.0, round(2 * (flight.clearance_m + COMFORT_M), 1))
-    truth = floorplan(kind, seed, split, side_m=side_m, gap_m=gap_m)
+    truth = truth or floorplan(kind, seed, split, side_m=side_m, gap_m=gap_m)
     places = _places(World(truth), flight)
     apart_m = flight.spacing_m + 2 * COMFORT_M + 0.3
     pads = _spread(places, _anchors(rng, truth.grid, places, corners), drones, apart_m)
@@ -144,7 +146,7 @@ def _anchors(rng: Generator, grid: Grid, places: np.ndarray, corners: bool) -> l
         return [rng.choice(places)]
     width_m, height_m = grid.cols * grid.cell_m, grid.rows * grid.cell_m
     inset = [(0.07, 0.07), (0.93, 0.93), (0.93, 0.07), (0.07, 0.93)]
-    return [complex(x * width_m, y * height_m) for x, y in inset]
+    return [grid.corner + complex(x * width_m, y * height_m) for x, y in inset]
 
 
 def _spread(places: np.ndarray, anchors: list[complex], count: int, apart_m: float) -> list[complex]:

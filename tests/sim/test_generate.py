@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from covey.core.grid import Floorplan, Grid
 from covey_sitl import generate
 
 
@@ -30,3 +31,9 @@ def test_changing_the_fleet_leaves_the_rest_of_a_scenario_alone():
 def test_the_papers_setting_starts_one_drone_in_each_quarter():
     pads = [member.pad for member in generate.paper_like(0).roster.values()]
     assert len({(pad.real < 10, pad.imag < 10) for pad in pads}) == 4
+
+
+def test_a_fleet_is_placed_on_a_users_map_wherever_its_origin_lies():
+    truth = Floorplan(Grid(-50 + 30j, 0.05, 300, 300), np.zeros((300, 300), bool))
+    scenario = generate.scenario("rooms", 0, drones=2, corners=True, truth=truth)
+    assert [member.pad for member in scenario.roster.values()] == pytest.approx([-49 + 31j, -36 + 44j], abs=0.2)

@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--kinds", nargs="+", choices=(*KINDS, PAPER), default=KINDS, metavar="KIND", help=", ".join((*KINDS, PAPER)))
     add("--split", choices=SPLITS, default="validation", help="keep test for the final figures (default: validation)")
     add("--drones", nargs="+", type=positive, metavar="N", help="fleet sizes (default: 2 4 10, or 1 for goto)")
+    add("--one-fleet-each", action="store_true", help="fly each world with one of the fleet sizes, in turn")
     add("--seeds", type=positive, default=1, metavar="N", help="runs of each case (default: 1)")
     add("--known-map", action="store_true", help="give the drones the true map as their prior")
     add_jobs_argument(parser)
@@ -74,9 +75,10 @@ def _choose(role: str, planner: str, names: tuple[str, ...]) -> dict[str, str]:
 
 def _generated(args: argparse.Namespace) -> list[Generated | Path]:
     cases: list[Generated | Path] = []
+    fleets = args.drones or _FLEETS[args.mission]
     for index in range(args.worlds):
         number, turn = divmod(index, len(args.kinds))
-        for drones in args.drones or _FLEETS[args.mission]:
+        for drones in [fleets[(number + turn) % len(fleets)]] if args.one_fleet_each else fleets:
             cases.append(case := Generated(args.kinds[turn], number, args.split, args.mission, drones))
             try:
                 case.scenario()
