@@ -57,4 +57,5 @@ class Floorplan:
 
 def room_m(solid: np.ndarray, cell_m: float) -> np.ndarray:
     """Each cell centre's distance to the nearest solid cell's centre."""
+    cv2.ipp.setUseIPP(False)  # Intel's version varies in the last bit with the buffer's alignment, which breaks replay
     return cv2.distanceTransform((~solid).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * np.float32(cell_m)

@@ -29,7 +29,7 @@ class Action(IntEnum):
 class Event(Enum):
     LEFT_GUIDED = auto()
     LOST = auto()  # the position can no longer be flown on
-    STALLED = auto()  # our own loop stopped for a while
+    UPSET = auto()  # the position jumped, or our own loop stopped for a while
     BATTERY_LOW = auto()
     DONE = auto()
     MORE_WORK = auto()
@@ -46,7 +46,7 @@ TRANSITIONS: dict[Action | Event, tuple[frozenset[Mode] | set[Mode], Mode]] = {
     Action.LAND: (_ALOFT | {Mode.IDLE}, Mode.LANDING),
     Event.LEFT_GUIDED: (ENGAGED, Mode.IDLE),
     Event.LOST: (ENGAGED, Mode.IDLE),
-    Event.STALLED: (_ALOFT, Mode.HOLDING),
+    Event.UPSET: (_ALOFT, Mode.HOLDING),
     Event.BATTERY_LOW: ({Mode.WORKING, Mode.FINISHED}, Mode.HOMING),
     Event.DONE: ({Mode.WORKING}, Mode.FINISHED),
     Event.MORE_WORK: ({Mode.FINISHED}, Mode.WORKING),

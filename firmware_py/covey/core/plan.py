@@ -94,11 +94,12 @@ class Plan:
                 if point is not None and not shapely.contains_xy(self.area, point.real, point.imag):
                     raise ValueError(f"the {name} of uav {number} is outside the area or in a keep-out")
         for (a, first), (b, second) in combinations(self.roster.items(), 2):
-            if (apart_m := abs(first.pad - second.pad)) < (least_m := flight.spacing_m + 2 * MARGIN_M):
-                raise ValueError(
-                    f"uav {a} and uav {b} start {apart_m:.2f} m apart; "
-                    f"separation_m and position_error_m need {least_m:.2f} m"
-                )
+            for verb, one, other in (("start", first.pad, second.pad), ("have goals", first.goal, second.goal)):
+                if one is not None and other is not None and abs(one - other) < flight.spacing_m + 2 * MARGIN_M:
+                    raise ValueError(
+                        f"uav {a} and uav {b} {verb} {abs(one - other):.2f} m apart; "
+                        f"separation_m and position_error_m need {flight.spacing_m + 2 * MARGIN_M:.2f} m"
+                    )
 
     @property
     def _size_m(self) -> tuple[float, float]:

@@ -28,7 +28,7 @@ class Reason(IntEnum):
     NOT_ENGAGED = 14, "waiting for the operator to engage"
     OPERATOR_HOLD = 15, "held by the operator"
     LOOP_STALLED = 16, "the control loop stalled; engage to go on"
-    WRONG_HEIGHT = 17, "moving to the flight height"
+    WRONG_HEIGHT = 17, "too far above or below height_m"
     LOOKING = 18, "turning to look before moving"
     OBSTACLE = 19, "an obstacle or unseen ground is in the way"
     AREA_EDGE = 20, "at the edge of the area"
@@ -44,6 +44,7 @@ class Reason(IntEnum):
     PLANNING = 30, "choosing where to go"
     OUTSIDE_AREA = 31, "outside the area"
     BAD_MODEL = 32, "a model failed its self-test"
+    ADRIFT = 33, "something else is moving the drone"
 
     def text(self, peer: int = 0) -> str:
         return self.words.format(peer=peer)

@@ -9,6 +9,7 @@ import numpy as np
 from covey.core.grid import Grid
 
 _SIGHT_CELLS = 160  # a longer straight leg is drawn as several
+_LEGS_NEAR = 6  # a drone is never further along its route than this before it has a new one
 
 
 def travel_m(passable: np.ndarray, grid: Grid, sources: Sequence[complex]) -> np.ndarray:
@@ -72,3 +73,19 @@ def pull_taut(passable: np.ndarray, grid: Grid, trail: np.ndarray, length_m: flo
         length_m -= abs(trail[at] - corners[-1])
         corners.append(trail[at])
     return np.concatenate([corners, trail[at + 1 :]])
+
+
+def ahead_of(route: np.ndarray, position: complex) -> np.ndarray:
+    """What is left of a route, starting from where the drone is."""
+    if len(route) < 2:
+        return np.append(position, route)
+    starts, legs = route[:-1][:_LEGS_NEAR], np.diff(route[: _LEGS_NEAR + 1])
+    part = np.clip(((position - starts) * legs.conj()).real / np.maximum(np.abs(legs) ** 2, 1e-12), 0, 1)
+    gaps_m = np.abs(starts + legs * part - position)
+    return np.append(position, route[len(gaps_m) - int(gaps_m[::-1].argmin()) :])  # at a corner, the later leg
+
+
+def along(route: np.ndarray, distance_m: float) -> complex:
+    """The point this far along a route, or its end."""
+    marks_m = np.append(0, np.abs(np.diff(route)).cumsum())
+    return complex(np.interp(distance_m, marks_m, route))

@@ -54,11 +54,12 @@ class Scan(Struct, frozen=True, kw_only=True):
 
 
 class Packet(Struct, frozen=True):
-    """A payload from the peer link, whose signature was good and which was newer than its sender's last."""
+    """A payload from the peer link, well signed, recent and not heard before."""
 
     sender: int
     time_s: float  # when it was sent
     payload: bytes
+    serial: int  # the signature's timestamp, which orders one sender's packets
 
 
 class Inputs(Struct, frozen=True, kw_only=True):

@@ -65,6 +65,8 @@ class Beacon(Struct, frozen=True, kw_only=True):
     loose: bool = False  # Covey is not keeping it behind its lines
     reason: Reason = Reason.NONE
     about: int = 0  # the peer that the reason names
+    rank: int = 255  # the lower rank has the right of way
+    hears: int = 0  # a bit for each drone that it heard lately, in order of system id
     battery_pct: int = 255  # 255: unknown
     obeyed: int = 0  # the number of the last order that it took
     proposals: tuple[Proposal, ...] = ()
@@ -98,7 +100,7 @@ class Order(Struct, frozen=True):
 Message = Beacon | Tiles | Inventory | Order
 
 _BEACON, _TILES, _INVENTORY, _ORDER = range(1, 5)
-_HEAD = struct.Struct("<IHii6e2hBBBBBB")
+_HEAD = struct.Struct("<IHii6e2hIBBBBBB")
 _PROPOSAL = struct.Struct("<IBBi")
 _ANSWER = struct.Struct("<IB")
 _MAP = struct.Struct("<BH")
@@ -152,6 +154,7 @@ def _encode_beacon(beacon: Beacon, frame: Frame) -> bytes:
         *(round(degrees * 1e7) for degrees in frame.to_degrees(beacon.position)),
         *(part for vector in vectors for part in (vector.real, vector.imag)),
         *((_NO_GOAL, 0) if goal is None else (round(part * 10) for part in _parts(goal - beacon.position))),
+        _tagged(beacon.rank, beacon.hears),
         beacon.mode | beacon.ready << 4 | beacon.loose << 5,
         beacon.reason,
         beacon.about,
@@ -172,9 +175,9 @@ def _parts(offset: complex) -> tuple[float, float]:
 
 
 def _decode_beacon(payload: bytes, frame: Frame) -> Beacon:
-    word, digest, lat, lon, *halves, goal_x, goal_y, flags, reason, about, battery, obeyed, count = _HEAD.unpack_from(
-        payload
-    )
+    *front, standing, flags, reason, about, battery, obeyed, count = _HEAD.unpack_from(payload)
+    word, digest, lat, lon, *halves, goal_x, goal_y = front
+    rank, hears = _untagged(standing)
     if not math.isfinite(sum(halves)) or abs(lat) > 90e7:
         raise ValueError("a beacon's position or speed is not a real one")
     position = frame.to_metres(lat / 1e7, lon / 1e7)
@@ -192,6 +195,8 @@ def _decode_beacon(payload: bytes, frame: Frame) -> Beacon:
         loose=bool(flags & 32),
         reason=Reason(reason),
         about=about,
+        rank=rank,
+        hears=hears,
         battery_pct=battery,
         obeyed=obeyed,
         proposals=tuple(

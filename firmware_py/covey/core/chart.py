@@ -1,0 +1,108 @@
+"""This drone's own obstacle map. It says where it is worth going, never what is safe.
+
+The fine raster spans the site, but a tick touches only the part in sensor range, so its cost does not grow with
+the site. What changed is pooled onto the coarse grid, for far planning and for sharing.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from covey.core.grid import Floorplan, Grid, room_m
+from covey.core.plan import MARGIN_M, WINDOW_CELLS, Plan
+
+# Evidence in a fine cell: 0 is unseen and 1 is free. A return adds to it, and each look through it takes one
+# away. So ground known to be free needs two returns to become a wall, and what has gone fades within a second.
+_FIRST_RETURN, _RETURN, _WALL, _SUREST = 6, 3, 5, 12
+_DEEPER_M = 0.03  # a return is drawn this far inside the obstacle, so that range noise does not fatten walls
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+Box = tuple[slice, slice]
+
+
+class Chart:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._coarse = plan, plan.coarse
+        cell_m = plan.fine_cell_m
+        self._ratio = round(self._coarse.cell_m / cell_m)
+        self._halo = math.ceil((plan.flight.clearance_m + MARGIN_M) / cell_m) + 5  # how far a wall's presence is felt
+        self._rim = WINDOW_CELLS // 2 + self._halo
+        rows, cols = (side * self._ratio + 2 * self._rim for side in self._coarse.shape)
+        self._fine = Grid(self._coarse.corner - (1 + 1j) * self._rim * cell_m, cell_m, rows, cols)
+        self.forget()
+
+    def forget(self) -> None:
+        """Start again from the prior map, if there is one."""
+        self._evidence = np.zeros(self._fine.shape, np.uint8)
+        self.seen, self.wall, self.tight, self.roomy = (np.zeros(self._coarse.shape, bool) for _ in range(4))
+        self.cells_seen = 0
+        if self._plan.prior:
+            self._draw(self._plan.prior)
+            self._pool((slice(0, self._coarse.rows), slice(0, self._coarse.cols)))
+
+    def observe(self, position: complex, outline: np.ndarray, hits: np.ndarray) -> None:
+        """Take one look: the polygon in view, and the returns that are not the ground or a peer."""
+        box = _box(self._fine, position, self._plan.range_m + 0.5)
+        evidence = self._evidence[box]
+        in_view = np.zeros(evidence.shape, np.uint8)
+        self._fine.part(*box).fill(in_view, [outline], 1)
+        # The polygon's edge runs along walls between sparse returns, and must not wear them away.
+        evidence[:] = cv2.subtract(evidence, cv2.erode(in_view, _NEIGHBOURS) & (evidence > 1))
+        rays = hits - position
+        cells = self._fine.cells(hits + rays * (_DEEPER_M / np.maximum(np.abs(rays), _DEEPER_M)))
+        before = self._evidence[cells]
+        self._evidence[cells] = np.where(before, np.minimum(before + _RETURN, _SUREST), _FIRST_RETURN)
+        np.maximum(evidence, in_view, out=evidence)
+
+    def refresh(self, position: complex) -> Box:
+        """Bring the coarse layers up to date round the drone, and say where."""
+        box = _box(self._coarse, position, self._plan.range_m + self._plan.flight.max_speed_mps)
+        self._pool(box)
+        return box
+
+    def window(self, position: complex) -> tuple[Grid, np.ndarray]:
+        """The potential-field window round a point, and each of its cells' distance to a wall."""
+        row, col = (
+            min(max(at, self._rim), side - self._rim - 1) - WINDOW_CELLS // 2
+            for at, side in zip(self._fine.cell(position), self._fine.shape, strict=True)
+        )
+        box = slice(row, row + WINDOW_CELLS), slice(col, col + WINDOW_CELLS)
+        return self._fine.part(*box), self._room_m(box)
+
+    def _room_m(self, box: Box) -> np.ndarray:
+        halo = self._halo
+        around = self._evidence[tuple(slice(side.start - halo, side.stop + halo) for side in box)]
+        return room_m(around >= _WALL, self._fine.cell_m)[halo:-halo, halo:-halo]
+
+    def _pool(self, box: Box) -> None:
+        ratio = self._ratio
+        rows, cols = (slice(side.start * ratio + self._rim, side.stop * ratio + self._rim) for side in box)
+        evidence, block = self._evidence[rows, cols], np.ones((ratio, ratio), np.uint8)
+
+        def most(image: np.ndarray) -> np.ndarray:
+            return cv2.dilate(image, block, anchor=(0, 0))[::ratio, ::ratio]
+
+        wall = most(evidence) >= _WALL
+        looked = cv2.resize((evidence > 0) * np.uint8(255), wall.shape[::-1], interpolation=cv2.INTER_AREA)
+        seen, best_room_m = wall | (looked > 127), most(self._room_m((rows, cols)))
+        self.cells_seen += np.count_nonzero(seen & ~self.seen[box])
+        self.seen[box], self.wall[box] = seen, wall
+        self.tight[box] = wall | (best_room_m < self._plan.flight.clearance_m + MARGIN_M)
+        self.roomy[box] = seen & (best_room_m > min(2.5 * ratio, self._halo) * self._fine.cell_m) & ~wall
+
+    def _draw(self, prior: Floorplan) -> None:
+        scale = prior.grid.cell_m / self._fine.cell_m
+        shift = (prior.grid.centre(0, 0) - self._fine.centre(0, 0)) / self._fine.cell_m
+        # A prior finer than our cells is thickened first, so that its thin walls survive.
+        solid = cv2.dilate(prior.solid.view(np.uint8), np.ones((math.ceil(1 / scale - 0.01),) * 2, np.uint8))
+        placing = np.array([[scale, 0, shift.real], [0, scale, shift.imag]])
+        drawn = cv2.warpAffine(
+            solid * np.uint8(_FIRST_RETURN), placing, self._fine.shape[::-1], flags=cv2.INTER_NEAREST
+        )
+        self._evidence = np.asarray(drawn, np.uint8)
+
+
+def _box(grid: Grid, centre: complex, reach_m: float) -> Box:
+    (top, left), (bottom, right) = (grid.cell(centre + sign * (1 + 1j) * reach_m) for sign in (-1, 1))
+    return slice(top, bottom + 1), slice(left, right + 1)

@@ -1,0 +1,68 @@
+"""Which line to propose. Any choice is safe; a good one lets both drones go where they want."""
+
+import math
+
+import numpy as np
+
+from covey.core.plan import MARGIN_M
+from covey.core.track import MARGIN_PER_M, StoppingPath
+from covey.core.vectors import dot, unit
+from covey.core.wire import DIRECTIONS, Beacon, Line
+
+GIVE_M = MARGIN_M / 2  # how much of its margin a drone lends in order to fit behind a new line
+_NORMALS = np.exp(1j * math.tau * np.arange(DIRECTIONS) / DIRECTIONS)
+_ACROSS = _NORMALS.conj()
+_WORTH_M = 0.1  # a new line must free this much
+_OVERSHOOT_S = 0.15  # times its speed: how far a drone passes its setpoint
+_KEEP_RIGHT = 0.25  # times the spacing: what passing on the right is worth
+
+
+def bisector(low: complex, high: complex) -> Line:
+    """The line half-way between the lower system id's place and the higher's."""
+    direction = int((_ACROSS * (high - low)).real.argmax())
+    return Line(direction, round(dot(complex(_NORMALS[direction]), (low + high) / 2) * 100))
+
+
+def hindrance_m(line: Line, wish: complex, peer_wish: complex, keep_m: float) -> float:
+    """How far short of their wishes a line stops the proposer and its peer, together."""
+    keep_m += MARGIN_M
+    ours_m, theirs_m = dot(line.normal, wish) - line.offset_m, line.offset_m - dot(line.normal, peer_wish)
+    return max(ours_m + keep_m, 0.0) + max(theirs_m + keep_m, 0.0)
+
+
+def better_line(
+    present: Line | None, path: StoppingPath, wish: complex, peer: Beacon, late_s: float, keep_m: float
+) -> Line | None:
+    """A line that both stopping paths fit and that hinders less than the present one, if there is one.
+
+    The peer will judge it `late_s` after it sent the beacon.
+    """
+    position = complex(path.points[0])
+    drift = peer.velocity * late_s
+    stop = peer.stop + drift + peer.velocity * _OVERSHOOT_S
+    hull = [peer.position + drift, peer.position + drift + peer.velocity * 0.6, stop]
+    margin_m = MARGIN_M + MARGIN_PER_M * np.array([0.0, 0.6 * abs(peer.velocity), abs(stop - hull[0])])
+    if present:  # it will not have crossed the line that it obeys
+        for at, point in enumerate(hull):
+            over_m = present.offset_m + keep_m + margin_m[at] - dot(present.normal, point)
+            hull[at] += present.normal * max(over_m, 0.0)
+
+    lowest_m = ((_ACROSS[:, None] * path.points).real + path.margin_m).max(axis=1) + keep_m
+    highest_m = ((_ACROSS[:, None] * np.array(hull)).real - margin_m).min(axis=1) - keep_m
+    ours_m = np.maximum((_ACROSS * wish).real + keep_m + MARGIN_M, lowest_m)
+    theirs_m = np.minimum((_ACROSS * peer.wish).real - keep_m - MARGIN_M, highest_m)
+    # When everyone passes on the right, a crowd turns like a roundabout and does not jam.
+    closing = unit((wish - position) - (peer.wish - peer.position))
+    cost_m = ours_m - theirs_m + _KEEP_RIGHT * 2 * keep_m * (_ACROSS * closing).imag
+    cost_m[lowest_m > highest_m + GIVE_M] = np.inf
+    best = int(cost_m.argmin())
+    if cost_m[best] == np.inf:
+        return None
+    low_m, high_m = sorted((lowest_m[best], highest_m[best]))
+    line = Line(best, round(min(max((ours_m[best] + theirs_m[best]) / 2, low_m), high_m) * 100))
+    if (
+        present
+        and hindrance_m(line, wish, peer.wish, keep_m) > hindrance_m(present, wish, peer.wish, keep_m) - _WORTH_M
+    ):
+        return None
+    return line

@@ -1,0 +1,249 @@
+"""One drone's whole mind. Call `Core.step` every TICK_S."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+
+from covey.core import health, wire
+from covey.core.fence import Fence
+from covey.core.fleet import Fleet
+from covey.core.helm import Helm
+from covey.core.intent import Intent, Navigation
+from covey.core.limits import Limits
+from covey.core.modes import Action, Event, Mode, after
+from covey.core.navigator import WISH_S, Navigator
+from covey.core.outbox import Outbox
+from covey.core.plan import Plan
+from covey.core.planners import Planners
+from covey.core.reasons import Reason
+from covey.core.sight import Sight
+from covey.core.signals import Inputs, Outputs, Setpoint, Vehicle
+from covey.core.track import Track
+
+_STALL_S = 1.0  # a gap between ticks after which the operator must look before we go on
+_ORDER_S = 5.0  # an order older than this no longer says what the operator wants
+_ADRIFT_MPS = 0.5  # a drone that moves this fast without our setpoints is being flown by something else
+_SETTLED_MPS = 0.15
+
+Hold = tuple[Reason, int]  # and the peer concerned
+
+
+class Core:
+    def __init__(self, plan: Plan, system_id: int, planners: Planners | Callable[[Track], Navigation]) -> None:
+        """In place of the planners, a function may supply the whole of navigation."""
+        self._plan, self._me = plan, system_id
+        self.counts: Counter[str] = Counter()
+        self._track, self._fence = Track(plan.flight.max_speed_mps), Fence(plan)
+        self._sight, self._helm = Sight(plan), Helm(plan, self._track)
+        self._fleet, self._outbox = Fleet(plan, system_id), Outbox(plan)
+        self._battery = health.Battery(plan.flight)
+        self._navigator: Navigation = (
+            planners(self._track)
+            if callable(planners)
+            else Navigator(plan, system_id, planners, self._track, self._fence)
+        )
+        self._mode, self._why = Mode.IDLE, Reason.NOT_ENGAGED
+        self._vehicle: Vehicle | None = None  # the last whose position could be flown on
+        self._born_s: float | None = None
+        self._tick_s = math.inf
+        self._loose = True  # no line holds us: we have only just started, or something else is flying
+        self._obeyed = 0
+
+    def step(self, inputs: Inputs) -> Outputs:
+        now_s, vehicle = inputs.now_s, inputs.vehicle
+        if now_s - self._tick_s > _STALL_S:
+            self._change(Event.UPSET, Reason.LOOP_STALLED)
+        self._tick_s = now_s
+        actions = self._hear(inputs)
+        if fault := health.position_fault(vehicle, now_s):
+            return self._without_position(vehicle, fault, actions, now_s)
+        assert vehicle is not None
+        self._follow(vehicle, inputs)
+
+        unfit = self._unfit(vehicle, inputs)
+        for action in actions:
+            self._obey(action, vehicle, unfit)
+        hold = unfit or self._fleet.objection(vehicle.position, now_s)
+        intent = self._intend(vehicle, hold, now_s)
+        wish = self._helm.stop if intent.wish is None else intent.wish
+        if not self._loose:
+            self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wish, now_s)
+        setpoint = None if self._mode is Mode.IDLE else self._helm.keep() if hold else self._steer(intent, now_s)
+
+        reason, about = hold or self._explain(intent)
+        ready = not hold and not self._battery.low
+        return Outputs(
+            mode=self._mode,
+            reason=reason,
+            text=reason.text(about) + (f": {vehicle.objection}" if reason is Reason.OBJECTION else intent.note),
+            ready=ready,
+            setpoint=setpoint,
+            land=self._mode is Mode.LANDING and abs(vehicle.velocity) < _SETTLED_MPS,
+            payloads=self._speak(vehicle, inputs, intent, wish, (reason, about), ready),
+            goal=intent.goal,
+            corrected=self._helm.blame is not None and intent.velocity is not None,
+        )
+
+    def _change(self, cause: Action | Event, why: Reason = Reason.NONE) -> None:
+        if (mode := after(self._mode, cause)) is not self._mode:
+            if self._mode is Mode.IDLE:
+                self._helm.look_round()
+            if mode is Mode.IDLE:
+                self._helm.let_go()
+            self._mode, self._why = mode, why
+
+    def _hear(self, inputs: Inputs) -> list[Action]:
+        """Take in the peers' packets, and return what the operator asks for."""
+        actions, now_s, shared = list(inputs.actions), inputs.now_s, self._navigator.shared
+        self._born_s = now_s if self._born_s is None else self._born_s
+        for packet in inputs.packets:
+            try:
+                message = wire.decode(packet.payload, self._plan.frame)
+                if isinstance(message, wire.Beacon):
+                    if packet.sender != self._me or packet.time_s > self._born_s:  # else it is our own, from before
+                        self._fleet.hear(packet, message, now_s)
+                elif isinstance(message, wire.Order):
+                    due = (self._me, self._fleet.epoch, (self._obeyed + 1) % 256)
+                    fresh = packet.sender == wire.OPERATOR_ID and now_s - packet.time_s < _ORDER_S
+                    if fresh and (message.to, message.epoch, message.number) == due:
+                        self._obeyed = message.number
+                        if message.action is Action.RELEASE:
+                            self._fleet.release(message.about, now_s)
+                        else:
+                            actions.append(message.action)
+                elif message.digest != self._plan.digest:
+                    self.counts["other site"] += 1
+                elif shared:
+                    (shared.merge if isinstance(message, wire.Tiles) else shared.compare)(message.data)
+            except ValueError:
+                self.counts["malformed"] += 1
+        return [action for action in actions if action is not Action.RELEASE]
+
+    def _without_position(self, vehicle: Vehicle | None, fault: Reason, actions: list[Action], now_s: float) -> Outputs:
+        """Send nothing. The last setpoint is a safe place to stop, and silent drones keep their side of each line."""
+        if Action.HOLD in actions:
+            self._change(Action.HOLD, Reason.OPERATOR_HOLD)
+        if vehicle and health.control_fault(vehicle):
+            self._change(Event.LEFT_GUIDED, Reason.NOT_ENGAGED)
+            self._loose = True
+        if fault is not Reason.STALE_POSITION or not (vehicle and now_s - vehicle.time_s < health.LOST_S):
+            self._change(Event.LOST, Reason.NOT_ENGAGED)
+        return Outputs(mode=self._mode, reason=fault, text=fault.text(), ready=False)
+
+    def _follow(self, vehicle: Vehicle, inputs: Inputs) -> None:
+        """Take in the autopilot's account and the scans."""
+        before, self._vehicle, now_s = self._vehicle or vehicle, vehicle, inputs.now_s
+        taken_over = vehicle.takeovers != before.takeovers
+        if taken_over or health.control_fault(vehicle):
+            self._change(Event.LEFT_GUIDED, Reason.NOT_ENGAGED)
+        if jumped := health.jumped(before, vehicle):
+            # Left alone, the autopilot would fly the length of the jump to regain the old setpoint.
+            self._change(Event.UPSET, Reason.POSITION_JUMP)
+            self._helm.let_go()
+            self._track.forget()
+            self._sight = Sight(self._plan)
+            self._navigator.forget()
+            self.counts["position jumps"] += 1
+        self._track.add(vehicle)
+
+        adrift = self._mode is Mode.IDLE and abs(vehicle.velocity) > _ADRIFT_MPS
+        if (vehicle.airborne and not vehicle.guided) or taken_over or adrift or jumped:
+            self._loose = True
+        elif self._loose and (inputs.gps_time_s is not None or self._plan.radio_bytes_per_s is None):
+            self._loose = False
+            self._fleet.begin(_epoch(inputs))
+
+        self._sight.take(inputs.scans, self._track, now_s)
+        if inputs.scans and health.at_height(vehicle, self._plan.flight):
+            self._navigator.observe(self._sight, self._fleet, now_s)
+        self._battery.update(vehicle, self._navigator.home_m)
+
+    def _unfit(self, vehicle: Vehicle, inputs: Inputs) -> Hold | None:
+        """What about this drone itself forbids it to move."""
+        fault = health.control_fault(vehicle) or health.flight_fault(vehicle, self._plan.flight)
+        if not fault and self._loose:
+            no_time = inputs.gps_time_s is None and self._plan.radio_bytes_per_s is not None
+            fault = (
+                Reason.NO_GPS_TIME if no_time else Reason.ADRIFT if self._mode is Mode.IDLE else Reason.POSITION_JUMP
+            )
+        if not fault and not self._sight.fresh.any():
+            fault = Reason.STALE_SENSOR
+        if not fault and self._fence.strayed(vehicle.position):
+            fault = Reason.OUTSIDE_AREA
+        return (fault, 0) if fault else None
+
+    def _obey(self, action: Action, vehicle: Vehicle, unfit: Hold | None) -> None:
+        if action is Action.HOLD:
+            self._change(action, Reason.OPERATOR_HOLD)
+        elif not unfit or (action is Action.LAND and not health.control_fault(vehicle)):
+            self._change(action)
+
+    def _intend(self, vehicle: Vehicle, hold: Hold | None, now_s: float) -> Intent:
+        if self._battery.low:
+            self._change(Event.BATTERY_LOW, Reason.LOW_BATTERY)
+        if hold or self._helm.looking_round or self._mode not in (Mode.WORKING, Mode.FINISHED, Mode.HOMING):
+            return Intent()
+        member, mission = self._plan.roster[self._me], self._plan.mission
+        place = member.pad if self._mode is Mode.HOMING else member.goal if mission.kind == "goto" else None
+        intent = self._navigator.advise(place, self._fleet, self._helm.blame, now_s)
+        if intent.look_round:
+            self._helm.look_round()
+        if not intent.done:
+            self._change(Event.MORE_WORK)
+        elif self._mode is Mode.HOMING:
+            self._change(Event.AT_PAD)
+        else:
+            self._change(Action.HOME if mission.when_done == "home" else Event.DONE)
+        return intent
+
+    def _steer(self, intent: Intent, now_s: float) -> Setpoint:
+        position = self._track.vehicle.position
+        peers = Limits.of([side.beyond(position) for side in self._fleet.sides()] + self._fleet.discs(now_s))
+        limits = Limits.join(self._sight.limits(position, now_s), self._fence.limits(position), peers)
+        return self._helm.steer(intent, self._sight, limits, now_s)
+
+    def _explain(self, intent: Intent) -> Hold:
+        if self._mode is Mode.LANDING:
+            return Reason.LANDING, 0
+        if self._mode is not Mode.IDLE and (self._helm.looking_round or self._helm.facing_away):
+            return Reason.LOOKING, 0
+        return intent.reason or self._why, intent.about
+
+    def _speak(
+        self, vehicle: Vehicle, inputs: Inputs, intent: Intent, wish: complex, why: Hold, ready: bool
+    ) -> tuple[bytes, ...]:
+        fleet, now_s = self._fleet, inputs.now_s
+        if inputs.gps_time_s is None or self._plan.radio_bytes_per_s is None:
+            return ()
+        if self._loose and not fleet.epoch:
+            fleet.begin(_epoch(inputs))
+        pairs = () if self._loose else fleet.pairs.values()
+        beacon = wire.Beacon(
+            epoch=fleet.epoch,
+            digest=self._plan.digest,
+            position=vehicle.position,
+            velocity=vehicle.velocity,
+            stop=self._helm.stop,
+            wish=wish,
+            goal=intent.goal,
+            mode=self._mode,
+            ready=ready,
+            loose=self._loose,
+            reason=why[0],
+            about=why[1],
+            rank=intent.rank,
+            hears=fleet.hearing(now_s),
+            battery_pct=255 if vehicle.battery_pct is None else min(max(round(vehicle.battery_pct), 0), 100),
+            obeyed=self._obeyed,
+            proposals=tuple(pair.proposal for pair in pairs if pair.proposal),
+            answers=tuple(pair.answer for pair in pairs if pair.answer),
+        )
+        near_m = self._plan.flight.spacing_m + 2 * WISH_S * self._plan.flight.max_speed_mps
+        near = any(abs(peer.beacon.position - vehicle.position) < near_m for peer in fleet.peers.values())
+        return self._outbox.post(beacon, self._navigator.shared, near, now_s)
+
+
+def _epoch(inputs: Inputs) -> int:
+    """GPS time in hundredths of a second. It only goes forward, even across a restart."""
+    return round((inputs.gps_time_s or 0) * 100) % wire.EPOCHS

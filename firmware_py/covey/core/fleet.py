@@ -1,0 +1,161 @@
+"""The other drones: where they were last heard, and what that lets this one do."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from covey.core import divide
+from covey.core.limits import Disc, Side
+from covey.core.lines import Pair
+from covey.core.modes import Mode
+from covey.core.plan import MARGIN_M, TICK_S, Plan
+from covey.core.reasons import Reason
+from covey.core.signals import Packet
+from covey.core.track import StoppingPath
+from covey.core.wire import EPOCHS, Beacon
+
+SILENT_S = 4.0
+STILL_MPS = 0.15
+_LOOSE_HORIZON_S = 2.0  # a drone under its pilot is given its speed times this, on top of its beacon's age
+_CLASH_S = 10.0  # a clash of system ids is believed for this long after the last sign of it
+_MAX_STRANGERS = 64
+
+
+@dataclass
+class Peer:
+    number: int
+    beacon: Beacon
+    sent_s: float
+    serial: int
+    heard_s: float
+    moving_s: float  # when it was last seen under way
+
+    def position(self, now_s: float) -> complex:
+        return self.beacon.position + self.beacon.velocity * min(now_s - self.sent_s, 1.0)
+
+
+class Fleet:
+    def __init__(self, plan: Plan, me: int) -> None:
+        self._plan, self._me = plan, me
+        self._bits = {number: 1 << place for place, number in enumerate(sorted(plan.roster))}
+        self._keep_m = plan.flight.spacing_m / 2
+        self.peers: dict[int, Peer] = {}
+        self._strangers: dict[tuple[int, int], Peer] = {}  # those that can hold no line with us, by id and epoch
+        self._released: set[int] = set()
+        self._clash = (-math.inf, 0)
+        self.pairs: dict[int, Pair] = {}
+        self.epoch = 0
+        self.begin(0)
+
+    def begin(self, epoch: int) -> None:
+        """Forget every line, and start a new epoch."""
+        self.epoch = epoch
+        roster, me = self._plan.roster, self._me
+        self.pairs = {number: Pair(me, number, self._keep_m) for number in roster if number != me}
+        for number, peer in self.peers.items():
+            self.pairs[number].hear(peer.beacon, epoch)
+        if self._plan.radio_bytes_per_s is None:
+            for number, pair in self.pairs.items():
+                pair.fix(divide.bisector(roster[min(me, number)].pad, roster[max(me, number)].pad))
+
+    def hear(self, packet: Packet, beacon: Beacon, now_s: float) -> None:
+        number, known = packet.sender, self.peers.get(packet.sender)
+        peer = Peer(number, beacon, packet.time_s, packet.serial, now_s, now_s)
+        foreign = beacon.digest != self._plan.digest or number not in self._bits
+        if foreign or number == self._me:
+            self._meet(peer, clash=not foreign)
+        elif known and packet.serial <= known.serial:
+            pass  # overtaken on the way
+        elif known and (beacon.epoch - known.beacon.epoch) % EPOCHS > EPOCHS // 2:
+            self._meet(peer, clash=True)  # one drone's epochs only go forward
+        else:
+            if known and abs(beacon.velocity) < 2 * STILL_MPS * min(self._plan.flight.max_speed_mps, 1.0):
+                peer.moving_s = known.moving_s
+            self.peers[number] = peer
+            self._released.discard(number)
+            self._strangers = {key: one for key, one in self._strangers.items() if key != (number, beacon.epoch)}
+            self.pairs[number].hear(beacon, self.epoch)
+
+    def _meet(self, peer: Peer, *, clash: bool) -> None:
+        key = (peer.number, peer.beacon.epoch)
+        if key not in self._strangers or peer.serial > self._strangers[key].serial:
+            # Its earlier epochs are most likely the same aircraft, unless they are still on the air.
+            self._strangers = {
+                other: one
+                for other, one in list(self._strangers.items())[-_MAX_STRANGERS:]
+                if one.number != peer.number or peer.heard_s - one.heard_s < SILENT_S
+            } | {key: peer}
+        if clash:
+            self._clash = (peer.heard_s, peer.number)
+
+    def release(self, number: int, now_s: float) -> None:
+        """Take the operator's word that a drone is gone. One that can still be heard is not."""
+        self._strangers = {k: one for k, one in self._strangers.items() if k[0] != number or self._fresh(one, now_s)}
+        if number in self.pairs and not (number in self.peers and self._fresh(self.peers[number], now_s)):
+            self._released.add(number)
+            self.peers.pop(number, None)
+            self.pairs[number].dissolve()
+
+    def negotiate(self, path: Callable[[], StoppingPath], wish: complex, now_s: float) -> None:
+        """Answer proposals, and make new ones. `path` gives the stopping path of the setpoint now in force."""
+
+        def fits(side: Side) -> bool:
+            reach_m = ((path().points * side.normal.conjugate()).real + path().margin_m).max()
+            return bool(reach_m <= side.offset_m + divide.GIVE_M + 0.005)
+
+        for number, peer in self.peers.items():
+            pair = self.pairs[number]
+            if not pair.proposes:
+                pair.reply(fits)
+            elif pair.proposal is None and not peer.beacon.loose and self._fresh(peer, now_s):
+                present = pair.lines[-1] if pair.agreed else None
+                if present is None or divide.hindrance_m(present, wish, peer.beacon.wish, self._keep_m) > 0:
+                    late_s = min(now_s - peer.sent_s + peer.heard_s - peer.sent_s + TICK_S, 2.0)
+                    line = divide.better_line(present, path(), wish, peer.beacon, late_s, self._keep_m)
+                    if line and fits(pair.side(line)):
+                        pair.propose(line)
+
+    def objection(self, position: complex, now_s: float) -> tuple[Reason, int] | None:
+        """Why this drone must hold still, and the peer concerned."""
+        if now_s - self._clash[0] < _CLASH_S:
+            return Reason.DUPLICATE_ID, self._clash[1]
+        for number, pair in self.pairs.items():
+            if not (pair.settled or number in self._released or self._excused(number, position, now_s)):
+                foreign = any(key[0] == number for key in self._strangers)
+                return Reason.OTHER_SITE if foreign else Reason.NO_LINE, number
+        return None
+
+    def _excused(self, number: int, position: complex, now_s: float) -> bool:
+        """Whether no line is to be had: the peer is under its pilot, or hovers too near for one to fit."""
+        if (peer := self.peers.get(number)) is None:
+            return False
+        near = abs(peer.beacon.position - position) < self._plan.flight.spacing_m + 2 * MARGIN_M
+        return peer.beacon.loose or (near and now_s - peer.sent_s < 1.0 and abs(peer.beacon.velocity) < 0.5)
+
+    def sides(self) -> list[Side]:
+        return [pair.side(line) for pair in self.pairs.values() for line in pair.lines]
+
+    def discs(self, now_s: float) -> list[Disc]:
+        """The room to leave round each drone that no line can be trusted to hold."""
+        unheld = [p for n, p in self.peers.items() if not self.pairs[n].agreed or p.beacon.mode is Mode.IDLE]
+        discs = []
+        for peer in (*unheld, *self._strangers.values()):
+            held = self.peers.get(peer.number) is peer and not peer.beacon.loose
+            roaming_m = 0.0 if held else abs(peer.beacon.velocity) * (now_s - peer.sent_s + _LOOSE_HORIZON_S)
+            discs.append(Disc(peer.beacon.position, self._plan.flight.spacing_m + roaming_m, peer.number))
+        return discs
+
+    def in_touch(self, now_s: float) -> list[Peer]:
+        """The peers that we hear and that hear us. Only their lines can move."""
+        mine = self._bits[self._me]
+        return [peer for peer in self.peers.values() if self._fresh(peer, now_s) and peer.beacon.hears & mine]
+
+    def heard(self, now_s: float) -> list[Peer]:
+        return [peer for peer in self.peers.values() if self._fresh(peer, now_s)]
+
+    def hearing(self, now_s: float) -> int:
+        return sum(self._bits[peer.number] for peer in self.heard(now_s))
+
+    @staticmethod
+    def _fresh(peer: Peer, now_s: float) -> bool:
+        return now_s - peer.heard_s < SILENT_S

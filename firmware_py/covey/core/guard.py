@@ -1,0 +1,120 @@
+"""The guard: every setpoint is a safe place to stop, reached by a safe way.
+
+A setpoint passes if the whole path that the drone would fly to it, were it the last ever sent, keeps out of
+every limit. If the wanted one does not pass, the guard looks for the nearest that does, and otherwise keeps the
+standing one, which passed before. Where the drone is already inside a limit, a setpoint must take it slowly out
+of that limit and no deeper into any.
+
+Only `_Judge.harm_m` decides what is safe. The search merely suggests.
+"""
+
+import cmath
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.core.limits import Limits
+from covey.core.plan import MARGIN_M
+from covey.core.track import MARGIN_PER_M, StoppingPath, pull
+from covey.core.vectors import capped, unit
+
+CREEP_M = 0.4  # the longest lead from inside a limit: about 0.4 m/s
+_TOLERANCE_M = 0.002
+_SURE_M = 0.03  # a breach shallower than this is mostly range noise, and slows nothing
+_SPARE_M = 0.02  # a retreat goes this much further than it must
+_SEARCH_LIMITS = 250
+
+_TURNS_DEG = np.array([4, 8, 13, 18, 24, 31, 39, 48, 58, 70, 85, 100, 120, 140, 160])
+_TURNS = np.exp(1j * np.radians([0, *-_TURNS_DEG, *_TURNS_DEG, 180]))  # right before left, so ties pass on the right
+_FAN = np.append(np.outer([1, 0.87, 0.74, 0.6, 0.47, 0.35, 0.24, 0.14, 0.06], _TURNS), 0)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    setpoint: complex
+    blame: int | None  # the owner of the limit that stood in the way, if one did
+
+
+def judge(
+    wanted: complex,
+    standing: complex,
+    base: complex,
+    lead_m: float,
+    limits: Limits,
+    path_to: Callable[[complex], StoppingPath],
+) -> Verdict:
+    """Choose the setpoint to send. One that lies `lead_m` from `base` makes the drone fly at the speed limit."""
+    wanted = base + capped(wanted - base, lead_m) if cmath.isfinite(wanted) else standing
+    path = path_to(wanted)
+    court = _Judge(limits, complex(path.points[0]))
+    if court.breach_m > _SURE_M and abs(wanted - base) > CREEP_M:
+        path = path_to(wanted := base + capped(wanted - base, CREEP_M))
+    harm_m, blame = court.harm_m(path, retreating=True)
+    if harm_m <= _TOLERANCE_M:
+        return Verdict(wanted, None)
+
+    kept = path_to(standing)
+    best = court.search(kept, wanted, base, lead_m)
+    tried = []
+    for setpoint in (best, (best + standing) / 2, standing):
+        harm_m, _ = court.harm_m(kept if setpoint == standing else path_to(setpoint), retreating=False)
+        if harm_m <= _TOLERANCE_M:
+            return Verdict(setpoint, blame)
+        tried.append((harm_m, setpoint))
+    # Nothing is safe, as when something steps in front of a moving drone. Do the least harm.
+    return Verdict(min(tried, key=lambda trial: trial[0])[1], blame)
+
+
+class _Judge:
+    """The limits, as they stand from one position."""
+
+    def __init__(self, limits: Limits, position: complex) -> None:
+        self._limits, self._position = limits, position
+        self._slack_m = np.abs(limits.away(position)) - limits.radius_m - MARGIN_M
+        self.breach_m = -self._slack_m.min(initial=0.0)
+
+    def harm_m(self, path: StoppingPath, *, retreating: bool) -> tuple[float, int]:
+        """How far a path goes where it must not, summed over its points, and whose limit it breaks most."""
+        limits, _, excess_m, owed_m = self._measure(path, 0.0)
+        if retreating:
+            excess_m[-1] -= owed_m
+        if excess_m.min(initial=0.0) >= 0:
+            return 0.0, 0
+        return -float(np.minimum(excess_m.min(axis=1), 0).sum()), int(limits.owner[excess_m.min(axis=0).argmin()])
+
+    def search(self, kept: StoppingPath, wanted: complex, base: complex, lead_m: float) -> complex:
+        """The setpoint most like the wanted one that seems safe, with each limit made straight about a known path."""
+        heading = unit(wanted - base) or 1
+        options = np.append(base + _FAN * (heading * lead_m), kept.setpoint)
+        _, away, excess_m, owed_m = self._measure(kept, 2 * lead_m)
+        give = np.broadcast_to(pull(len(kept.points))[:, None], away.shape)
+        outward = away / np.maximum(np.abs(away), 1e-9)
+        shift = options - kept.setpoint
+        longer_m = np.abs(options - self._position) - abs(kept.setpoint - self._position)
+        moves = np.stack([shift.real, shift.imag, -MARGIN_PER_M * longer_m], axis=1)
+
+        def shortfall_m(normal: np.ndarray, weight: np.ndarray, spare_m: np.ndarray) -> np.ndarray:
+            tight = np.argsort(spare_m / weight)[:_SEARCH_LIMITS]
+            gains = moves @ (np.stack([normal.real[tight], normal.imag[tight], np.ones(len(tight))]) * weight[tight])
+            return -(gains + spare_m[tight]).min(axis=1, initial=0.0)
+
+        steerable = give > 0.1
+        harm_m = shortfall_m(outward[steerable], give[steerable], excess_m[steerable])
+        unpaid_m = shortfall_m(outward[-1], give[-1], excess_m[-1] - owed_m - _SPARE_M)
+        # Sliding along a limit at speed is better than slowing down in front of it.
+        miss = (options - wanted) * (heading.conjugate() / lead_m)
+        cost = miss.real**2 + 0.3 * miss.imag**2 + 10 * unpaid_m + 100 * harm_m + 1000 * (harm_m > _TOLERANCE_M)
+        return complex(options[cost.argmin()])
+
+    def _measure(self, path: StoppingPath, beyond_m: float) -> tuple[Limits, np.ndarray, np.ndarray, np.ndarray]:
+        """The limits near a path; vectors from them to its points; its room to spare; and the retreat that is due."""
+        reach_m = (np.abs(path.points - self._position) + path.margin_m + path.stride_m).max() + beyond_m
+        near = np.flatnonzero(self._slack_m < reach_m)
+        limits, breach_m = self._limits[near], np.maximum(-self._slack_m[near], 0.0)
+        away = limits.away(path.points[:, None])
+        # Two points this far from a limit keep the straight piece between them out of it too.
+        needed_m = np.sqrt((limits.radius_m - breach_m + path.margin_m[:, None]) ** 2 + (path.stride_m**2 / 4)[:, None])
+        excess_m = np.abs(away) - needed_m
+        excess_m[0] = 0.0  # no setpoint can change where the drone is
+        return limits, away, excess_m, np.minimum(breach_m, CREEP_M / 2)

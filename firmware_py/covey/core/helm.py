@@ -1,0 +1,90 @@
+"""Turns an intent into a setpoint, by way of the guard. Nothing else makes setpoints."""
+
+import cmath
+import math
+
+from covey.core import guard
+from covey.core.intent import Intent
+from covey.core.limits import Limits
+from covey.core.plan import Plan
+from covey.core.sight import Sight
+from covey.core.signals import Setpoint
+from covey.core.track import StoppingPath, Track
+from covey.core.vectors import capped
+
+_TURN_AHEAD_RAD = 2.0  # while looking round, the yaw setpoint runs this far ahead: the autopilot turns the short way
+_SHUFFLE_M = 0.3  # so short a move needs no turn to look
+
+
+class Helm:
+    def __init__(self, plan: Plan, track: Track) -> None:
+        self._flight, self._fov_rad, self._track = plan.flight, plan.fov_rad, track
+        self._standing: Setpoint | None = None
+        self._holding = False
+        self._unturned_rad = self._yaw_rad = 0.0
+        self.blame: int | None = None
+        self.facing_away = False
+
+    @property
+    def stop(self) -> complex:
+        """The setpoint in force, or else about where the drone would come to rest."""
+        vehicle = self._track.vehicle
+        return self._standing.position if self._standing else vehicle.position + vehicle.velocity * vehicle.motion.lag_s
+
+    @property
+    def looking_round(self) -> bool:
+        return self._unturned_rad > 0
+
+    def let_go(self) -> None:
+        """Forget the standing setpoint: it is no longer ours, or no longer where it was."""
+        self._standing, self._holding, self._unturned_rad, self.blame = None, False, 0.0, None
+
+    def look_round(self) -> None:
+        if not self.looking_round and self._fov_rad < math.tau:
+            self._unturned_rad, self._yaw_rad = math.tau - self._fov_rad * 0.8, self._track.vehicle.yaw_rad
+
+    def path(self, now_s: float) -> StoppingPath:
+        return self._track.stopping_path(now_s, self.stop, self.stop)
+
+    def keep(self) -> Setpoint:
+        """The standing setpoint. It was a safe place to stop when it was chosen, and needs no sensor to stay so."""
+        vehicle = self._track.vehicle
+        self._standing = self._standing or Setpoint(self.stop, vehicle.height_m, vehicle.yaw_rad)
+        self._holding, self.blame = True, None
+        return self._standing
+
+    def steer(self, intent: Intent, sight: Sight, limits: Limits, now_s: float) -> Setpoint:
+        vehicle, standing = self._track.vehicle, self.stop
+        base, top_mps = self._track.carried_to(now_s), self._flight.max_speed_mps
+        # An airframe that answers faster than the model would otherwise settle a little over the limit.
+        top_mps = max(top_mps - 2 * max(abs(vehicle.velocity) - top_mps, 0.0), top_mps / 2)
+        wanted = (
+            intent.spot if intent.velocity is None else base + vehicle.motion.lead(capped(intent.velocity, top_mps))
+        )
+
+        way = 0j if wanted is None or (intent.velocity is None and abs(wanted - base) < _SHUFFLE_M) else wanted - base
+        yaw_rad = self._face(way)
+        self.facing_away = bool(way) and not sight.sees(way)
+        if wanted is None or self.facing_away or self.looking_round:
+            # A hold is active: the guard moves it away from whatever drifts or walks too near.
+            wanted = standing if self._holding else base + vehicle.velocity * (vehicle.motion.lag_s / 2)
+            self._holding = True
+        else:
+            self._holding = False
+
+        def path_to(setpoint: complex) -> StoppingPath:
+            return self._track.stopping_path(now_s, standing, setpoint)
+
+        verdict = guard.judge(wanted, standing, base, abs(vehicle.motion.lead(top_mps)), limits, path_to)
+        self.blame, self._standing = verdict.blame, Setpoint(verdict.setpoint, self._flight.height_m, yaw_rad)
+        return self._standing
+
+    def _face(self, way: complex) -> float:
+        yaw_rad = self._track.vehicle.yaw_rad
+        if self.looking_round:
+            self._unturned_rad -= math.remainder(yaw_rad - self._yaw_rad, math.tau)
+            self._yaw_rad = yaw_rad
+            return math.remainder(yaw_rad + min(self._unturned_rad + 0.3, _TURN_AHEAD_RAD), math.tau)
+        if way and self._fov_rad < math.tau:
+            return cmath.phase(way)
+        return self._standing.yaw_rad if self._standing else yaw_rad

@@ -1,0 +1,45 @@
+"""What navigation asks of the helm on one tick."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from covey.core.fleet import Fleet
+from covey.core.reasons import Reason
+from covey.core.right_of_way import FIXED
+from covey.core.shared_map import SharedMap
+from covey.core.sight import Sight
+
+
+@dataclass(frozen=True)
+class Intent:
+    """With neither a velocity nor a spot, the drone holds."""
+
+    velocity: complex | None = None
+    spot: complex | None = None  # a place to stop at, near and in plain sight
+    wish: complex | None = None  # where it would like to be in a few seconds
+    goal: complex | None = None
+    look_round: bool = False
+    done: bool = False
+    reason: Reason = Reason.NONE
+    about: int = 0
+    note: str = ""
+    rank: int = FIXED
+
+
+class Navigation(Protocol):
+    """The part of the core that proposes. Nothing that it does can break a limit."""
+
+    shared: SharedMap | None
+
+    @property
+    def home_m(self) -> float:
+        """The length of the way to the pad."""
+
+    def observe(self, sight: Sight, fleet: Fleet, now_s: float) -> None:
+        """Take in the latest scans."""
+
+    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
+        """Head for `place`, or explore if it is None. `blame` owns the limit that the guard last had to enforce."""
+
+    def forget(self) -> None:
+        """The position jumped, so the map is wrong."""

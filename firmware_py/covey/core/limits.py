@@ -1,0 +1,68 @@
+"""Everything that a drone must keep out of, in one shape: the points within a radius of a segment.
+
+A ray's end and the unseen ground behind it are a half-line, an edge of the area is a segment, a peer is a
+point, and the far side of a dividing line is a disc so large that its rim is straight.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.core.vectors import dot
+
+OBSTACLE, AREA = -1, -2  # owners; a peer's limit is owned by its system id
+_STRAIGHT_M = 1e6
+
+
+@dataclass(frozen=True)
+class Side:
+    """The points x with dot(normal, x) <= offset_m."""
+
+    normal: complex
+    offset_m: float
+    owner: int
+
+    def spare_m(self, point: complex) -> float:
+        return self.offset_m - dot(self.normal, point)
+
+    def beyond(self, near: complex) -> "Disc":
+        return Disc(near + self.normal * (self.spare_m(near) + _STRAIGHT_M), _STRAIGHT_M, self.owner)
+
+
+@dataclass(frozen=True)
+class Disc:
+    centre: complex
+    radius_m: float
+    owner: int = OBSTACLE
+
+
+@dataclass(frozen=True)
+class Limits:
+    start: np.ndarray
+    way: np.ndarray  # unit vectors
+    length_m: np.ndarray
+    radius_m: np.ndarray
+    owner: np.ndarray
+
+    @classmethod
+    def of(cls, discs: list[Disc]) -> "Limits":
+        return cls(
+            np.array([disc.centre for disc in discs], complex),
+            np.ones(len(discs), complex),
+            np.zeros(len(discs)),
+            np.array([disc.radius_m for disc in discs], float),
+            np.array([disc.owner for disc in discs], int),
+        )
+
+    @classmethod
+    def join(cls, *parts: "Limits") -> "Limits":
+        return cls(*(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, chosen: np.ndarray) -> "Limits":
+        return Limits(*(column[chosen] for column in vars(self).values()))
+
+    def away(self, points: np.ndarray | complex) -> np.ndarray:
+        """The vector from each segment to a point, or to each of a column of points."""
+        offset = points - self.start
+        along_m = np.minimum(np.maximum((offset * self.way.conj()).real, 0.0), self.length_m)
+        return offset - self.way * along_m

@@ -1,0 +1,223 @@
+"""Turns a mission into a wanted velocity: keeps the map, the course and the field fresh, and notices being stuck."""
+
+import cmath
+import math
+from collections import deque
+from collections.abc import Generator
+from dataclasses import replace
+
+import numpy as np
+
+from covey.core.atlas import Atlas, without
+from covey.core.fence import Fence
+from covey.core.field import Field, build_field
+from covey.core.fleet import Fleet
+from covey.core.intent import Intent
+from covey.core.limits import AREA, OBSTACLE, Disc
+from covey.core.modes import Mode
+from covey.core.plan import MARGIN_M, TICK_S, Plan
+from covey.core.planners import Knowledge, Planners, Teammate
+from covey.core.reasons import Reason
+from covey.core.right_of_way import FIXED, RightOfWay
+from covey.core.route import ahead_of, along
+from covey.core.router import Course, Router, Traffic
+from covey.core.shared_map import SharedMap
+from covey.core.sight import Sight
+from covey.core.track import Track
+from covey.core.vectors import unit
+
+ARRIVED_M = 0.15
+WISH_S = 3.0
+_ROUND_S, _HURRIED_S, _LEISURE_S = 1.0, 0.4, 2.0  # between the starts of two planning rounds
+_FIELD_S, _REFRESH_S = 0.3, 0.5
+_BODY_M = 0.4  # returns this near a peer's centre are the peer
+_RESTING_S = 1.0
+_STUCK_S, _SHUT_S, _FRUITLESS_S = 1.0, 3.0, 10.0
+
+
+class Navigator:
+    def __init__(self, plan: Plan, me: int, planners: Planners, track: Track, fence: Fence) -> None:
+        self._plan, self._me, self._path, self._track = plan, me, planners.path, track
+        self._speed_mps = plan.flight.max_speed_mps
+        self._atlas = Atlas(plan, fence)
+        self.shared: SharedMap | None = self._atlas.shared
+        self._router = Router(plan, me, self._atlas, planners.coverage, track)
+        self._manners = RightOfWay(plan, me)
+        self._refreshed_s = self._advised_s = -math.inf
+        self._place: complex | None = None
+        self._restart()
+
+    def _restart(self) -> None:
+        self._course = Course(reason=Reason.PLANNING)
+        self._round: Generator[None, None, None] | None = None
+        self._field: Field | None = None
+        self._discs: list[Disc] = []
+        self._round_s = self._field_s = -math.inf
+        self._wake: deque[tuple[complex, int]] = deque(maxlen=round(_FRUITLESS_S / TICK_S))  # position, cells seen
+        self._blame = OBSTACLE
+        self._looked_at: complex | None = None
+        self._look_round = False
+
+    @property
+    def home_m(self) -> float:
+        return self._router.home_m
+
+    def forget(self) -> None:
+        self._atlas.chart.forget()
+        self._restart()
+
+    def observe(self, sight: Sight, fleet: Fleet, now_s: float) -> None:
+        position, hits, flight = self._track.vehicle.position, sight.hits, self._plan.flight
+        for peer in fleet.heard(now_s):
+            doubt_m = 2 * flight.position_error_m + 0.3 * self._speed_mps * min(now_s - peer.sent_s, 2.0)
+            if abs((centre := peer.position(now_s)) - position) < self._plan.range_m + _BODY_M + doubt_m:
+                hits = hits[np.abs(hits - centre) > _BODY_M + doubt_m]
+        self._atlas.chart.observe(position, sight.outline(position), hits)
+        if now_s - self._refreshed_s > _REFRESH_S + TICK_S / 2:
+            self._refresh(now_s)
+
+    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
+        if place != self._place or now_s - self._advised_s > _STUCK_S:
+            self._place = place
+            self._restart()
+        self._advised_s, position = now_s, self._track.vehicle.position
+        if self._manners.listen(fleet.in_touch(now_s), not self._done, now_s):
+            self._round, self._round_s = None, -math.inf
+        if self._round is None and now_s - self._round_s > self._pause_s(position) - TICK_S / 2:
+            self._round, self._round_s = self._plan_round(fleet, now_s), now_s
+        if self._round and next(self._round, True):
+            self._round = None
+
+        course, giving_way = self._course, self._manners.refuge is not None
+        look_round, self._look_round = self._look_round, False
+        at_rest = Intent(
+            goal=course.goal,
+            look_round=look_round,
+            done=self._done,
+            reason=Reason.GIVING_WAY if giving_way else course.reason,
+            about=self._manners.to or 0 if giving_way else course.about,
+            note=course.note,
+            rank=self._manners.rank(not self._done, now_s),
+        )
+        if course.goal is None or (course.final and abs(course.goal - position) < ARRIVED_M):
+            self._wake.clear()
+            return replace(at_rest, spot=course.goal)
+        return self._pursue(replace(at_rest, done=False, note=""), fleet, blame, now_s)
+
+    @property
+    def _done(self) -> bool:
+        course, place = self._course, self._place
+        if place is None:
+            return course.reason is Reason.EXPLORED
+        return course.goal == place and abs(place - self._track.vehicle.position) < ARRIVED_M
+
+    def _pause_s(self, position: complex) -> float:
+        course = self._course
+        if self._done:
+            return _LEISURE_S
+        nearly_there = (
+            course.goal is not None and not course.final and abs(course.goal - position) < 1.5 * self._speed_mps
+        )
+        return _HURRIED_S if nearly_there or (self._field and self._field.blocked) else _ROUND_S
+
+    def _pursue(self, intent: Intent, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
+        vehicle, course = self._track.vehicle, self._course
+        position, route = vehicle.position, ahead_of(course.route, vehicle.position)
+        if self._field is None or now_s - self._field_s > _FIELD_S - TICK_S / 2:
+            traffic = self._traffic(fleet, now_s)
+            self._discs, self._field_s = traffic.parked + traffic.resting, now_s
+            window = self._atlas.window(position, traffic.sides)
+            self._field = build_field(*window, position, route, self._discs, self._plan.flight)
+        field = self._field
+        blame = self._discs[field.blocker].owner if field.blocker is not None else OBSTACLE if field.blocked else blame
+        self._blame = self._blame if blame is None else blame
+        self._wake.append((position, self._atlas.chart.cells_seen))
+
+        intent = replace(intent, wish=along(route, WISH_S * self._speed_mps))
+        if intent.reason is not Reason.GIVING_WAY:
+            intent = replace(intent, reason=Reason.NONE, about=0)
+        if self._stuck(_STUCK_S, 0.25):
+            held = {OBSTACLE: Reason.OBSTACLE, AREA: Reason.AREA_EDGE}.get(self._blame, Reason.PEER_IN_WAY)
+            intent = replace(intent, reason=held, about=max(self._blame, 0))
+        self._break_out(route, now_s)
+
+        lead_m = abs(vehicle.motion.lead(self._speed_mps))
+        if course.final and len(route) == 2 and abs(route[1] - position) < max(lead_m, 0.6) and field.blocker is None:
+            return replace(intent, spot=course.goal)
+        velocity = self._path.steer(field, position, vehicle.velocity)
+        return (
+            replace(intent, velocity=velocity) if cmath.isfinite(velocity) else replace(intent, reason=Reason.BAD_ACTOR)
+        )
+
+    def _stuck(self, span_s: float, pace: float) -> bool:
+        """Whether the drone has stayed within what it flies in `span_s` at this part of its speed."""
+        ticks = round(span_s / TICK_S)
+        return (
+            len(self._wake) >= ticks
+            and abs(self._wake[-1][0] - self._wake[-ticks][0]) < pace * span_s * self._speed_mps
+        )
+
+    def _break_out(self, route: np.ndarray, now_s: float) -> None:
+        """When the map promises a way that is not there, strike that way out."""
+        position, goal = self._track.vehicle.position, complex(route[-1])
+        fruitless = self._stuck(_FRUITLESS_S, 0.12) and self._wake[0][1] == self._wake[-1][1]
+        patience_s = _SHUT_S * (2 if self._plan.fov_rad < math.pi else 1)  # a narrow view takes time to turn
+        if self._blame <= 0 and (fruitless or self._stuck(patience_s, 0.08)):
+            radius_m = max(0.3, self._atlas.grid.cell_m)
+            if not (self._course.final and abs(goal - position) < 2 * radius_m):
+                way = unit(along(route, 2 * radius_m) - position)
+                self._atlas.bar(Disc(position + way * (radius_m + 2 * MARGIN_M), radius_m), now_s)
+                self._round_s = -math.inf
+                self._wake = deque([(position, 0)], self._wake.maxlen)
+        elif fruitless and not self._course.final:
+            self._atlas.give_up(self._atlas.knowledge(now_s), goal, self._plan.range_m / 4)
+            self._wake.clear()
+
+    def _plan_round(self, fleet: Fleet, now_s: float) -> Generator[None, None, None]:
+        self._refresh(now_s)
+        knowledge, traffic = self._atlas.knowledge(now_s), self._traffic(fleet, now_s)
+        if self._manners.to is not None:
+            passable = without(knowledge.passable, knowledge.grid, traffic.parked, traffic.sides)
+            position = self._track.vehicle.position
+            yield from self._manners.review(passable, knowledge.grid, position, fleet.in_touch(now_s), now_s)
+        place = self._place if self._manners.refuge is None else self._manners.refuge
+        if place is not None:
+            self._course = yield from self._router.to_place(place, knowledge, traffic)
+        else:
+            self._course = yield from self._router.to_unseen(self._course.goal, knowledge, traffic)
+            self._check_worth(knowledge)
+        self._field = None
+
+    def _check_worth(self, knowledge: Knowledge) -> None:
+        """A viewpoint that is chosen while we stand on it shows nothing new: look round once, then give it up."""
+        goal, near_m = self._course.goal, max(0.35, 1.5 * knowledge.grid.cell_m)
+        if goal is None or abs(goal - self._track.vehicle.position) > near_m:
+            return
+        if self._plan.fov_rad < math.tau and (self._looked_at is None or abs(goal - self._looked_at) > 4 * near_m):
+            self._looked_at, self._look_round = goal, True
+        else:
+            self._atlas.give_up(knowledge, goal, self._plan.range_m * 0.9)
+
+    def _refresh(self, now_s: float) -> None:
+        if now_s > self._refreshed_s:
+            self._atlas.refresh(self._track.vehicle.position)
+            self._refreshed_s = now_s
+
+    def _traffic(self, fleet: Fleet, now_s: float) -> Traffic:
+        in_touch = {peer.number: peer for peer in fleet.in_touch(now_s)}
+        berth_m = 2 * MARGIN_M + 0.05
+        parked = {disc.owner: Disc(disc.centre, disc.radius_m + berth_m, disc.owner) for disc in fleet.discs(now_s)}
+        resting = []
+        for number, peer in in_touch.items():
+            disc = Disc(peer.beacon.position, self._plan.flight.spacing_m + berth_m, number)
+            if peer.beacon.rank == FIXED:
+                parked.setdefault(number, disc)
+            elif now_s - peer.moving_s > _RESTING_S and number not in parked:
+                resting.append(disc)
+        teammates = tuple(
+            Teammate(peer.position(now_s), peer.beacon.goal, number < self._me)
+            for number, peer in in_touch.items()
+            if peer.beacon.mode is Mode.WORKING and peer.beacon.rank != FIXED
+        )
+        sides = [side for side in fleet.sides() if side.owner not in in_touch]
+        return Traffic(sides, list(parked.values()), resting, teammates)

@@ -1,0 +1,58 @@
+"""Ground seen free lately, for the directions that no sensor covers at this moment."""
+
+import numpy as np
+
+from covey.core.grid import Grid
+from covey.core.motion import Motion
+from covey.core.plan import Plan
+
+MEMORY_S = 15.0  # long enough to turn once round; things move, so no longer
+_REACH_CELLS = 40
+_SIDE_CELLS = 4 * _REACH_CELLS
+_IDLE_S = 0.5  # while every direction is in view, a note this often is enough
+
+
+class Recall:
+    """A small rolling raster of when each cell was last seen free."""
+
+    def __init__(self, plan: Plan) -> None:
+        flight = plan.flight
+        self.reach_m = flight.clearance_m + 0.5 + 1.2 * abs(Motion().lead(flight.max_speed_mps))
+        self._cell_m = self.reach_m / _REACH_CELLS
+        self._grid = Grid(0j, self._cell_m, _SIDE_CELLS, _SIDE_CELLS)
+        self._seen_s = np.full(self._grid.shape, -np.inf)
+        self._steps_m = np.arange(_REACH_CELLS + 1) * self._cell_m
+        self._noted_s = -np.inf
+
+    def note(self, position: complex, outline: np.ndarray, hits: np.ndarray, now_s: float, *, needed: bool) -> None:
+        if not needed and now_s - self._noted_s < _IDLE_S:
+            return
+        self._noted_s = now_s
+        self._follow(position)
+        self._grid.fill(self._seen_s, [outline], now_s)
+        # Rays are wider apart than cells, so a return marks a cell's width beyond it too.
+        behind = hits + (hits - position) * (self._cell_m / np.maximum(np.abs(hits - position), 1e-6))
+        self._seen_s[self._grid.cells(np.append(hits, behind))] = -np.inf
+
+    def edge(self, position: complex, ways: np.ndarray, now_s: float) -> tuple[np.ndarray, np.ndarray]:
+        """In each direction, where the remembered free ground ends, and when that place was seen."""
+        self._follow(position)
+        seen_s = self._seen_s[self._grid.cells(position + ways[:, None] * self._steps_m)]
+        unknown = seen_s < now_s - MEMORY_S
+        unknown[:, -1] = True
+        last = np.maximum(unknown.argmax(axis=1) - 1, 0)
+        return position + ways * self._steps_m[last], np.maximum(seen_s[np.arange(len(ways)), last], now_s - MEMORY_S)
+
+    def _follow(self, position: complex) -> None:
+        off = (position - self._grid.centre(_SIDE_CELLS // 2, _SIDE_CELLS // 2)) / self._cell_m
+        rows, cols = round(off.imag), round(off.real)
+        if max(abs(rows), abs(cols)) < _REACH_CELLS // 2:
+            return
+        moved = np.full_like(self._seen_s, -np.inf)
+        moved[_overlap(-rows), _overlap(-cols)] = self._seen_s[_overlap(rows), _overlap(cols)]
+        self._seen_s = moved
+        self._grid = Grid(self._grid.corner + complex(cols, rows) * self._cell_m, self._cell_m, *moved.shape)
+
+
+def _overlap(shift: int) -> slice:
+    return slice(max(shift, 0), max(_SIDE_CELLS + min(shift, 0), 0))

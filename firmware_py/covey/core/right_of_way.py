@@ -1,0 +1,109 @@
+"""Who steps aside when two drones block each other, and where to.
+
+Lines keep drones apart but do not get them past each other in a doorway. There the lower rank goes first. A
+drone that gives way borrows the rank of the one that it gives way to, so that whoever is behind it gives way
+too. One with nowhere to go takes the first rank for a while, and is let out.
+"""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+
+from covey.core.atlas import without
+from covey.core.fleet import Peer
+from covey.core.grid import Grid, room_m
+from covey.core.limits import Disc
+from covey.core.plan import Plan
+from covey.core.reasons import Reason
+from covey.core.route import descend, nearest_cell, travel_m
+
+FIXED, AT_LEISURE = 255, 250  # the ranks of a drone that cannot step aside, and of one with nothing else to do
+_RANKS_APART = 8  # the length of a queue that can back out
+_CORNERED_S = 15.0
+_PATIENCE_S = 12.0  # a drone stops giving way when nobody has asked or come nearer for this long
+_ELBOW_M = 0.5
+_MAX_LANES = 3
+
+
+class RightOfWay:
+    def __init__(self, plan: Plan, me: int) -> None:
+        self._me, self._spacing_m = me, plan.flight.spacing_m
+        self._own_rank = _RANKS_APART * (1 + sorted(plan.roster).index(me))
+        self._cornered_s = self._asked_s = -math.inf
+        self._borrowed = FIXED
+        self._nearest_m = math.inf
+        self.to: int | None = None  # the peer that we are giving way to
+        self.refuge: complex | None = None
+
+    def rank(self, busy: bool, now_s: float) -> int:
+        if now_s - self._cornered_s < _CORNERED_S and busy:
+            return 0
+        return min(self._own_rank if busy else AT_LEISURE, FIXED if self.to is None else self._borrowed)
+
+    def listen(self, peers: list[Peer], busy: bool, now_s: float) -> bool:
+        """Give way to a better peer that says we block it. True if that is news."""
+        asking = [p for p in peers if p.beacon.reason is Reason.PEER_IN_WAY and p.beacon.about == self._me]
+        if not asking:
+            return False
+        best = min(asking, key=lambda peer: (peer.beacon.rank, peer.number))
+        if best.number == self.to:
+            self._asked_s = now_s
+        elif (best.beacon.rank, best.number) < (self.rank(busy, now_s), self._me):
+            self.to, self._borrowed, self._asked_s = best.number, min(best.beacon.rank + 1, AT_LEISURE), now_s
+            self._nearest_m = math.inf
+            return True
+        return False
+
+    def review(
+        self, passable: np.ndarray, grid: Grid, position: complex, peers: list[Peer], now_s: float
+    ) -> Generator[None, None, None]:
+        """Find a refuge off the lanes of those that we give way to, or stop giving way once they are past."""
+        first = next((peer for peer in peers if peer.number == self.to), None)
+        if first is None or first.beacon.rank >= self._borrowed:
+            return self._resume()
+        if (apart_m := abs(first.beacon.position - position)) < self._nearest_m - 0.3:
+            self._nearest_m, self._asked_s = apart_m, now_s
+        betters = [peer for peer in peers if peer.beacon.rank < self._borrowed and peer is not first]
+        betters.sort(key=lambda peer: abs(peer.beacon.position - position))
+
+        lanes, coming = np.zeros(grid.shape, bool), False
+        for peer in (first, *betters[: _MAX_LANES - 1]):
+            lane = _lane(passable, grid, peer)
+            lanes[grid.cells(lane)] = True
+            gaps_m = np.abs(lane - position)
+            if peer is first or gaps_m[0] < 4 * self._spacing_m:
+                in_lane = gaps_m[2:].min(initial=math.inf) < min(self._spacing_m + _ELBOW_M / 2, gaps_m[0])
+                coming |= in_lane or gaps_m.min() < min(gaps_m[0] - _ELBOW_M, 3 * self._spacing_m)
+            yield
+        asking = first.beacon.reason is Reason.PEER_IN_WAY and first.beacon.about == self._me
+        if not (coming or asking) or now_s - self._asked_s > _PATIENCE_S:
+            return self._resume()
+
+        aside = room_m(lanes, grid.cell_m) >= self._spacing_m + _ELBOW_M
+        # Best a place that we can reach as things stand; else one that those behind us must make way for.
+        for in_the_way in (peers, [first]):
+            discs = [self._room_of(peer, position, grid) for peer in in_the_way]
+            cost_m = np.where(aside, travel_m(without(passable, grid, discs), grid, [position]), np.inf)
+            if cost_m.min() < np.inf:
+                self.refuge = grid.centre(*divmod(int(cost_m.argmin()), grid.cols))
+                return None
+            yield
+        self._cornered_s = now_s
+        return self._resume()
+
+    def _room_of(self, peer: Peer, position: complex, grid: Grid) -> Disc:
+        return Disc(
+            peer.beacon.position, min(self._spacing_m + 0.2, abs(peer.beacon.position - position) - grid.cell_m)
+        )
+
+    def _resume(self) -> None:
+        self.to = self.refuge = None
+
+
+def _lane(passable: np.ndarray, grid: Grid, peer: Peer) -> np.ndarray:
+    """The way that a peer will probably take."""
+    here, goal = peer.beacon.position, peer.beacon.goal
+    travel = travel_m(passable, grid, [here if goal is None else goal])
+    cell = nearest_cell(travel < np.inf, grid, here)
+    return np.append(here, descend(travel, grid, cell) if cell else [])

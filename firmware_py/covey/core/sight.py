@@ -1,0 +1,102 @@
+"""What this drone's own sensors show to be free: the only ground that the guard lets it fly over."""
+
+import math
+
+import numpy as np
+
+from covey.core.limits import OBSTACLE, Limits
+from covey.core.plan import Plan
+from covey.core.recall import Recall
+from covey.core.signals import Ray, Scan
+from covey.core.track import Track
+
+SECTORS = 360
+FRESH_S = 0.45  # two turns of the slowest scanner
+DRIFT_MPS = 0.05  # the assumed bound on how fast the position error wanders
+_SECTOR_RAD = math.tau / SECTORS
+_WAYS = np.exp(1j * (np.arange(SECTORS) + 0.5) * _SECTOR_RAD)
+_GROUND_M, _GROUND_PER_M = 0.3, 0.035  # a return this near the ground is the ground: bumps, and 2° of tilt error
+
+
+class Sight:
+    """For each degree round the compass, where the latest ray ended."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._flight = plan.flight
+        self._ends = np.zeros(SECTORS, complex)
+        self._ways = _WAYS.copy()
+        self._when_s = np.full(SECTORS, -np.inf)
+        self._recall = Recall(plan)
+        self._earlier = self.hits = np.empty(0, complex)  # the returns of the scans before, and of the latest
+        self.fresh = np.zeros(SECTORS, bool)
+
+    def take(self, scans: tuple[Scan, ...], track: Track, now_s: float) -> None:
+        sweeps = [sweep for scan in scans if (sweep := _level(scan, track, now_s))]
+        if sweeps:
+            ends, ways, range_m, when_s, hit = (np.concatenate(column) for column in zip(*sweeps, strict=True))
+            nearest_last = np.argsort(-range_m)
+            sectors = np.floor(np.angle(ways) / _SECTOR_RAD).astype(np.intp)[nearest_last]
+            self._ends[sectors], self._ways[sectors] = ends[nearest_last], ways[nearest_last]
+            self._when_s[sectors] = when_s[nearest_last]
+            self._earlier, self.hits = self.hits, ends[hit]
+        self.fresh = self._when_s > now_s - FRESH_S
+        if sweeps:
+            position = track.vehicle.position
+            self._recall.note(position, self.outline(position), self.hits, now_s, needed=not self.fresh.all())
+
+    def outline(self, position: complex) -> np.ndarray:
+        """The polygon that is in view now."""
+        return np.where(self.fresh, self._ends, position)
+
+    def sees(self, way: complex) -> bool:
+        """Whether the sectors round a direction are in view, but for a speckle or a leg."""
+        sector = math.floor(math.atan2(way.imag, way.real) / _SECTOR_RAD)
+        return np.count_nonzero(self.fresh.take(range(sector - 20, sector + 21), mode="wrap")) > 28
+
+    def limits(self, position: complex, now_s: float) -> Limits:
+        ends, ways, when_s = self._ends, self._ways, self._when_s
+        if not self.fresh.all():
+            ends, ways, when_s, stale = ends.copy(), ways.copy(), when_s.copy(), ~self.fresh
+            ways[stale] = _WAYS[stale]
+            ends[stale], when_s[stale] = self._recall.edge(position, ways[stale], now_s)
+        # A thin pole can slip between the rays of one turn, so the returns of the turn before count too.
+        points = self._earlier[np.abs(self._earlier - position) < self._recall.reach_m]
+        age_s = np.append(now_s - when_s, np.full(len(points), FRESH_S / 2))
+        return Limits(
+            np.append(ends, points),
+            np.append(ways, np.ones(len(points))),
+            np.append(np.full(SECTORS, np.inf), np.zeros(len(points))),
+            self._flight.clearance_m + np.minimum(DRIFT_MPS * age_s, 2 * self._flight.position_error_m),
+            np.full(len(age_s), OBSTACLE),
+        )
+
+
+def _level(scan: Scan, track: Track, now_s: float) -> tuple[np.ndarray, ...] | None:
+    """A scan's usable rays seen from above: their ends, directions, lengths and times, and which met an obstacle."""
+    usable = (scan.kind <= Ray.TOO_CLOSE) & (scan.age_s < scan.time_s - now_s + FRESH_S) & np.isfinite(scan.range_m)
+    chosen, bearing_rad = np.flatnonzero(usable), scan.bearing_rad[usable]
+    if not len(chosen):
+        return None
+    if (spread := math.ceil(scan.width_rad / _SECTOR_RAD - 0.01)) > 1:
+        fan_rad = ((np.arange(spread, dtype=np.float32) + 0.5) / spread - 0.5) * scan.width_rad
+        chosen, bearing_rad = chosen.repeat(spread), (bearing_rad[:, None] + fan_rad).ravel()
+    age_s, range_m, hit = scan.age_s[chosen], scan.range_m[chosen], scan.kind[chosen] != Ray.CLEAR
+
+    # The pose changes evenly enough over one scan to be drawn as a line between its ends.
+    newest_s, oldest_s = float(age_s.min()), float(age_s.max())
+    position, yaw_rad, roll_rad, pitch_rad = track.pose(scan.time_s - newest_s)
+    before = track.pose(scan.time_s - oldest_s)
+    back = (age_s - newest_s) / max(oldest_s - newest_s, 1e-6)
+    forward, left = np.cos(bearing_rad), np.sin(bearing_rad)
+    if not scan.level:
+        roll, pitch = roll_rad + back * (before[2] - roll_rad), pitch_rad + back * (before[3] - pitch_rad)
+        raised, cos, sin = left * np.sin(roll), np.cos(pitch), np.sin(pitch)
+        forward, left, up = forward * cos - raised * sin, left * np.cos(roll), forward * sin + raised * cos
+        height_m = track.vehicle.height_m
+        hit &= height_m + range_m * up > np.minimum(_GROUND_M + _GROUND_PER_M * range_m, height_m / 2)
+    yaw = math.remainder(yaw_rad, math.tau) + back * math.remainder(before[1] - yaw_rad, math.tau)
+    nose = np.cos(yaw) + 1j * np.sin(yaw)
+    flat = ((forward + 1j * left) * nose).astype(complex)
+    ends = flat * range_m + (back * (before[0] - position) + scan.mount * nose) + position
+    shortening = np.abs(flat)
+    return ends, flat / shortening, range_m * shortening, scan.time_s - age_s.astype(float), hit

@@ -1,0 +1,102 @@
+"""The drone's own last second of flight: where it was when a ray was cast, and where it would stop."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.core.motion import RESPONSE_S
+from covey.core.plan import MARGIN_M, TICK_S
+from covey.core.signals import Vehicle
+
+# The motion model's error grows with the distance that it predicts. So margins shrink as the drone slows.
+MARGIN_PER_M = 0.08
+_STEPS_PER_LAG = 5
+
+
+@dataclass(frozen=True)
+class StoppingPath:
+    """Where a drone goes if a setpoint is the last that it ever gets. The first point is where it is."""
+
+    setpoint: complex
+    points: np.ndarray
+    margin_m: np.ndarray  # how far from each point the drone may really be
+    stride_m: np.ndarray  # the longer of the two gaps beside each point
+
+
+class Track:
+    def __init__(self, max_speed_mps: float) -> None:
+        self._max_speed_mps = max_speed_mps
+        self._past: deque[Vehicle] = deque(maxlen=10)
+        self._accel = 0j
+
+    @property
+    def vehicle(self) -> Vehicle:
+        return self._past[-1]
+
+    def forget(self) -> None:
+        self._past.clear()
+        self._accel = 0j
+
+    def add(self, vehicle: Vehicle) -> None:
+        if self._past:
+            if (dt_s := vehicle.time_s - self.vehicle.time_s) <= 0:
+                self._past.pop()
+            else:
+                measured = (vehicle.velocity - self.vehicle.velocity) / dt_s
+                self._accel += (measured - self._accel) * min(1.0, 0.8 * dt_s / TICK_S)
+        self._past.append(vehicle)
+
+    def pose(self, time_s: float) -> tuple[complex, float, float, float]:
+        """Position, yaw, roll and pitch at a moment in the last second, or just after it."""
+        later = self.vehicle
+        for earlier in reversed(self._past):
+            if earlier.time_s <= time_s:
+                break
+            later = earlier
+        dt_s = time_s - earlier.time_s
+        if later is earlier:
+            yaw_rad = earlier.yaw_rad + earlier.yaw_rate_rps * dt_s
+            return earlier.position + earlier.velocity * dt_s, yaw_rad, earlier.roll_rad, earlier.pitch_rad
+        part = dt_s / (later.time_s - earlier.time_s)
+        return (
+            earlier.position + (later.position - earlier.position) * part,
+            earlier.yaw_rad + math.remainder(later.yaw_rad - earlier.yaw_rad, math.tau) * part,
+            earlier.roll_rad + (later.roll_rad - earlier.roll_rad) * part,
+            earlier.pitch_rad + (later.pitch_rad - earlier.pitch_rad) * part,
+        )
+
+    def carried_to(self, now_s: float) -> complex:
+        """Where the autopilot's shaper will be, on average, while the next setpoint is in force."""
+        vehicle = self.vehicle
+        return vehicle.position + vehicle.velocity * (now_s - vehicle.time_s + RESPONSE_S + TICK_S / 2)
+
+    def stopping_path(self, now_s: float, standing: complex, setpoint: complex) -> StoppingPath:
+        """The way to `setpoint`, if it replaces the `standing` one now."""
+        vehicle = self.vehicle
+        motion, advance = vehicle.motion, vehicle.motion.advance
+        position, velocity, accel = vehicle.position, vehicle.velocity, self._accel
+        trail = [position]
+        late_s = max(now_s - vehicle.time_s, 0.0) + RESPONSE_S
+        for _ in range(steps := math.ceil(late_s / TICK_S)):
+            position, velocity, accel = advance(position, velocity, accel, standing, late_s / steps)
+        trail.append(position)
+        # The overshoot peaks after 2π lags, and later by the time spent at the acceleration limit.
+        fastest_mps = max(self._max_speed_mps, abs(velocity))
+        lags = math.tau + 2 * max(0.0, fastest_mps / (motion.accel_mps2 * motion.lag_s) - 1)
+        dt_s = motion.lag_s / _STEPS_PER_LAG
+        for _ in range(math.ceil(lags * _STEPS_PER_LAG / 2)):
+            position, velocity, accel = advance(*advance(position, velocity, accel, setpoint, dt_s), setpoint, dt_s)
+            trail.append(position)
+        points = np.array([*trail, setpoint])
+        gaps_m = np.zeros(len(points) + 1)
+        gaps_m[1:-1] = np.abs(points[1:] - points[:-1])
+        margin_m = MARGIN_M + MARGIN_PER_M * gaps_m[:-1].cumsum()
+        return StoppingPath(setpoint, points, margin_m, np.maximum(gaps_m[:-1], gaps_m[1:]))
+
+
+def pull(count: int) -> np.ndarray:
+    """How far each point of a stopping path moves when its setpoint moves by one, within the shaper's linear range."""
+    phase = np.arange(count - 2) / _STEPS_PER_LAG
+    return np.concatenate([[0], 1 - np.exp(-phase) * (np.cos(phase) + np.sin(phase)), [1]])
