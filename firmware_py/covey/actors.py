@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import covey_models
-from covey.core import coverage
 
+from covey.core import coverage
 from covey.core.path import actor as path_actor
 from covey.core.path.classical import AStar, ClassicApf, Descent
 from covey.core.plan import Mission, Plan

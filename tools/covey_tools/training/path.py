@@ -10,11 +10,10 @@ import numpy as np
 
 from covey.core.grid import Floorplan
 from covey.core.path.actor import INPUT_SHAPE, MODEL_NAME, PATTERN, SAMPLED, PathActor
-from covey.errors import InputError
-from covey.floorplan import read_map
 from covey.inference import Model
 from covey_tools.commands.train import whole_number
 from covey_tools.training.export import Trained, quantise, write_model
+from covey_tools.training.maps import add_maps_argument, read_maps
 from covey_tools.training.network import Adam, Network
 from covey_tools.training.path_flights import Flyer, Reward, measure, trials
 from covey_tools.training.run import Run
@@ -54,15 +53,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="after the warm start; default: %(default)s",
     )
-    parser.add_argument(
-        "--maps", type=Path, metavar="DIR", help="ROS map_server maps to train on, in place of generated worlds"
-    )
+    add_maps_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     command = ["covey", "train", "path", "--seed", str(args.seed), "--rounds", str(args.rounds)]
     command += ["--maps", str(args.maps)] if args.maps else []
-    maps = _read_maps(args.maps) if args.maps else []
+    maps = read_maps(args.maps) if args.maps else []
     settings = Settings(rounds=args.rounds)
     learner = train(settings, args.seed, args.out, maps)
     states = learner.replay.sample(np.random.default_rng(args.seed), 4000)[0]
@@ -179,8 +176,4 @@ def mirrored(states: np.ndarray) -> np.ndarray:
     return states[..., _MIRROR_ORDER] * _MIRROR_SIGNS
 
 
-def _read_maps(folder: Path) -> list[Floorplan]:
-    files = sorted(path for pattern in ("*.yaml", "*.yml") for path in folder.rglob(pattern))
-    if not files:
-        raise InputError(f"{folder}: no ROS map_server maps (.yaml) in this folder")
-    return [read_map(file) for file in files]
+_read_maps = read_maps

@@ -11,7 +11,7 @@ import numpy as np
 from covey.core.field import Field
 from covey.core.grid import Floorplan
 from covey.core.motion import RESPONSE_S, Motion
-from covey.core.path.actor import STEP_S, asked_velocity, observe
+from covey.core.path.actor import LEAST_SPEED, STEP_S, asked_velocity, observe
 from covey.core.plan import MARGIN_M, TICK_S
 from covey.core.planners import PathPlanner
 from covey.core.signals import Vehicle
@@ -53,8 +53,11 @@ class Drone:
 
     def tick(self, asked: complex) -> None:
         setpoint = self._setpoint(asked)
-        state = _MOTION.advance(self.position, self.velocity, self.accel, self._standing, RESPONSE_S)
-        self.position, self.velocity, self.accel = _MOTION.advance(*state, setpoint, TICK_S - RESPONSE_S)
+        for point, dt_s in ((self._standing, RESPONSE_S), (setpoint, TICK_S - RESPONSE_S)):
+            point -= self.velocity * dt_s / 2  # as it lies from the middle of so long a step
+            self.position, self.velocity, self.accel = _MOTION.advance(
+                self.position, self.velocity, self.accel, point, dt_s
+            )
         self._standing = setpoint
         self._time_s += TICK_S
         self._report()
@@ -142,7 +145,8 @@ class Flyer:
             return after, weights.goal, True
         drop = min(max((was - now) * cell_m / (top_mps * STEP_S), -1.5), 1.5)
         turned_rad = abs(cmath.phase(after.velocity * before.velocity.conjugate()))
-        turned_rad *= min(4 * min(abs(before.velocity), abs(after.velocity)) / top_mps, 1.0)  # at rest it is free
+        # Setting out from rest is no turn. Slowing down must not make one cheap, or it would stop at every corner.
+        turned_rad = min(turned_rad, 0.8) * min(abs(before.velocity) / (LEAST_SPEED * top_mps), 1.0)
         # Scaled by the speed, so that creeping through a tight gap always pays better than stopping short of it.
         too_near = min(max(weights.buffer_cells - before.stopping_room_cells(field, asked), 0.0), 2.5)
         reward = drop * (weights.downhill if drop > 0 else weights.uphill) - weights.time
