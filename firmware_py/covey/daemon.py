@@ -52,6 +52,7 @@ class Daemon:
         self._site, self._planners = site, planners
         self._autopilot = AutopilotLink(
             site.plan.frame,
+            site.plan.flight.max_speed_mps,
             now_s,
             system_id=site.file.autopilot.system_id,
             stand_in_id=min(site.plan.roster),

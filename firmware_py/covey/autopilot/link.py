@@ -31,7 +31,14 @@ _ECHO_MISSES = 2
 
 class AutopilotLink:
     def __init__(
-        self, frame: Frame, now_s: float, *, system_id: int | None, stand_in_id: int, switch_channel: int | None
+        self,
+        frame: Frame,
+        max_speed_mps: float,
+        now_s: float,
+        *,
+        system_id: int | None,
+        stand_in_id: int,
+        switch_channel: int | None,
     ) -> None:
         """With no `system_id`, it is taken from the autopilot."""
         self.system_id = system_id
@@ -40,7 +47,7 @@ class AutopilotLink:
         self.actions: tuple[Action, ...] = ()
         self._codec = Codec(system_id or stand_in_id, COMPONENT_ID)
         self._finder = Finder(self._codec, stand_in_id, now_s)
-        self._telemetry, self._streams = Telemetry(frame), Streams()
+        self._telemetry, self._streams = Telemetry(frame, max_speed_mps), Streams()
         self._controls, self._status = Controls(self._codec, switch_channel), Status(self._codec)
         self._now_s = self._bytes_s = self._message_s = self._ours_s = now_s
         self._sync_s = self._land_s = -math.inf

@@ -8,6 +8,7 @@ from covey.core.motion import Motion
 _NAMES = {
     "accel": {"WPNAV_ACCEL": 0.01, "WP_ACC": 1.0},
     "jerk": {"PSC_JERK_XY": 1.0, "PSC_JERK_NE": 1.0, "PSC_NE_JERK": 1.0},
+    "speed": {"WPNAV_SPEED": 0.01, "WP_SPD": 1.0},
     "options": {"GUID_OPTIONS": 1.0},
 }
 _LIMITS = {"accel": (0.5, 5.0, "m/s/s"), "jerk": (1.0, 20.0, "m/s/s/s")}  # the ranges that ArduPilot documents
@@ -21,7 +22,8 @@ _REFRESH_S = 5.0  # a change made over another port may not be announced on ours
 
 
 class Parameters:
-    def __init__(self) -> None:
+    def __init__(self, max_speed_mps: float) -> None:
+        self._max_speed_mps = max_speed_mps
         self.motion = Motion()
         self._found: dict[str, tuple[str, float]] = {}
         self._asked_s = -math.inf
@@ -55,4 +57,7 @@ class Parameters:
             name, value = self._found[setting]
             if not least <= value <= most:
                 return f"{name} is {value:g} {unit}; set {least:g} to {most:g}"
+        name, value = self._found["speed"]
+        if value < self._max_speed_mps - 0.005:
+            return f"{name} is {value:g} m/s; raise it to max_speed_mps, {self._max_speed_mps:g}"
         return ""

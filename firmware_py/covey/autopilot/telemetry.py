@@ -41,10 +41,10 @@ _FLOATS = {
 
 
 class Telemetry:
-    def __init__(self, frame: Frame) -> None:
-        self.clock, self.gps_clock, self.parameters = BootClock(), GpsClock(), Parameters()
+    def __init__(self, frame: Frame, max_speed_mps: float) -> None:
+        self.clock, self.gps_clock, self.parameters = BootClock(), GpsClock(), Parameters(max_speed_mps)
         self.reboots = self._shifts = self._takeovers = 0
-        self._frame = frame
+        self._frame, self._max_speed_mps = frame, max_speed_mps
         self._newest: dict[str, tuple[Message, float]] = {}  # with the autopilot's time
         self._fix: tuple[Message, Message, Message] | None = None  # global, local and attitude of one moment
         self._fix_s = 0.0
@@ -156,6 +156,6 @@ class Telemetry:
     def _reboot(self) -> None:
         self.reboots += 1
         self._takeovers += self._guided
-        self.clock, self.parameters = BootClock(), Parameters()
+        self.clock, self.parameters = BootClock(), Parameters(self._max_speed_mps)
         self._newest.clear()
         self._origin, self._guided = None, False

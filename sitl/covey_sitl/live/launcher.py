@@ -28,11 +28,12 @@ _SWITCH_LOW_S, _SWITCH_HIGH_S = 0.5, 2.0  # how long the pilot leaves it each wa
 
 
 class Launcher:
-    def __init__(self, scenario: Scenario, seed: int, out: Path, speedup: float, arducopter: Path | None) -> None:
+    def __init__(self, scenario: Scenario, seed: int, logs: Path, speedup: float, arducopter: Path | None) -> None:
+        """Beside the folder of flight logs goes one with each process's files and output."""
         self.recording = Recording(scenario, seed, "sitl --arducopter" if arducopter else "sitl")
         self.worst_lag_s = 0.0  # how far this machine fell behind the clock, in simulated seconds
         self._scenario, self._seed, self._speedup, self._arducopter = scenario, seed, speedup, arducopter
-        self._folder, self._logs = out / "processes", out / "logs"
+        self._folder, self._logs = logs.with_name("processes"), logs
         self._key = secrets.token_bytes(32)
         self._sky = Sky(scenario, seed)
         self._channel = Channel(scenario, self._sky.faults, stream(seed, "radio"))

@@ -29,6 +29,7 @@ class StandIn:
         self.parameters = {
             "WPNAV_ACCEL": airframe.motion.accel_mps2 * 100,
             "PSC_JERK_XY": airframe.motion.jerk_mps3,
+            "WPNAV_SPEED": 1000.0,
             "GUID_OPTIONS": 0.0,
         }
         self.intervals_s: dict[int, float] = {}  # by message id

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     scenario = runs.prepare(args)
     load_planners(scenario.plan)  # a bad model is refused once, here, and not by every daemon
-    launcher = Launcher(scenario, args.seed, args.out, args.speedup, args.arducopter)
+    launcher = Launcher(scenario, args.seed, args.out / runs.LOGS, args.speedup, args.arducopter)
     try:
         with runs.Progress(launcher.recording) as progress:
             recording = launcher.run(progress.update)
