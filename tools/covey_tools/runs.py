@@ -93,7 +93,9 @@ def conclude(recording: Recording, folder: Path) -> int:
     write_report(recording, summary, folder / "report.html")
     for figure in headlines(recording.scenario, summary):
         print(f"{figure.label + ':':18}{figure.value} ({figure.note}){'  BROKEN' if figure.broken else ''}")
-    for uav, words in summary["last_words"].items() if not recording.finished else ():
-        print(f"{f'Drone {uav}:':18}{words or 'still at work'}")
+    last_words = summary["last_words"]
+    for words in dict.fromkeys(last_words.values()):
+        drones = ", ".join(uav for uav in last_words if last_words[uav] == words)
+        print(f"{f'Drone {drones}:':17} {words or 'still at work'}")
     print(f"{'Report:':18}{(folder / 'report.html').absolute()}")
     return 1 if summary["broken"] else 0
