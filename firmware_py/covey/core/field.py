@@ -10,8 +10,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from covey.core.grid import Grid
+from covey.core.motion import Motion
 from covey.core.plan import MARGIN_M, Flight
 from covey.core.route import descend, farthest_in_sight, nearest_cell, travel_m
 from covey.core.vectors import unit
@@ -108,6 +110,18 @@ def build_field(
     depth = np.clip(REPULSION_CELLS - spare, 0, REPULSION_CELLS)
     potential = _attraction(travel, grid, position) + depth * depth * np.float32(_REPULSION_SLOPE / 2 / REPULSION_CELLS)
     return Field(grid, flight, cv2.merge([potential, spare]), travel, target, complex(route[-1]), blocked, blocker)
+
+
+def within_sight(flight: Flight, range_m: float) -> Flight:
+    """The limits to steer by: slowed, if need be, so that the drone can stop inside its sensor's range.
+
+    The guard would hold it to this speed anyway, but by correcting every setpoint.
+    """
+    speed_mps, lead = flight.max_speed_mps, Motion().lead
+    # Fitted to the guard's stopping path, with its margins and a scan that is one turn old.
+    while 1.12 * abs(lead(speed_mps)) + 0.2 * speed_mps + 0.12 > range_m - flight.clearance_m and speed_mps > 0.2:
+        speed_mps *= 0.99
+    return replace(flight, max_speed_mps=speed_mps)
 
 
 def _local_target(grid: Grid, route: np.ndarray) -> tuple[complex, bool]:
