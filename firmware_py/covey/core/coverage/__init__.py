@@ -2,7 +2,8 @@
 
 from covey.core.coverage.actor import CoverageActor, Scorer
 from covey.core.coverage.classical import DistanceAdvantage, NearestFrontier
-from covey.core.coverage.features import CANDIDATES, FEATURES, Surveyor
+from covey.core.coverage.features import FEATURES, Surveyor
+from covey.core.coverage.viewpoints import CANDIDATES
 from covey.core.plan import CoverageName, Plan
 from covey.core.planners import CoveragePlanner
 

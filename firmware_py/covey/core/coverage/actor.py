@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.core.coverage.features import CANDIDATES, Surveyor
+from covey.core.coverage.features import Surveyor
 from covey.core.coverage.frontier import nearest_stand
+from covey.core.coverage.viewpoints import CANDIDATES
 from covey.core.planners import Situation
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # a score for each of CANDIDATES rows of features

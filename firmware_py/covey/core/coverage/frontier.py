@@ -31,6 +31,10 @@ class Frontier:
     def points(self, cells: np.ndarray) -> np.ndarray:
         return self.grid.centres(*np.divmod(cells, self.grid.cols))
 
+    def cells_at(self, points: np.ndarray) -> np.ndarray:
+        rows, cols = self.grid.cells(points)
+        return rows * self.grid.cols + cols
+
     def stretches(self, side_m: float) -> np.ndarray:
         """Cut the frontier by squares and by pockets. Returns each stretch's middle in `cells`, nearest first."""
         side = max(2, round(side_m / self.grid.cell_m))

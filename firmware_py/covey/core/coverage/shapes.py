@@ -1,14 +1,15 @@
 """Shape prediction: what lies behind the walls seen so far, whatever their outline."""
 
-import cv2
 import numpy as np
 
-_RIM = np.float32(0.5)  # cells: keeps the ratio defined on known ground
+from covey.core.grid import room_m
+
+_FAR_CELLS = np.float32(1000)
 
 
 def depth(mask: np.ndarray) -> np.ndarray:
-    """Each cell's distance from the nearest set cell, in cells, to within 5%."""
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_3)
+    """Each cell's distance from the nearest set cell, in cells."""
+    return np.minimum(room_m(mask, 1), _FAR_CELLS)
 
 
 def chance_free(faces: np.ndarray, from_frontier: np.ndarray) -> np.ndarray:
@@ -17,5 +18,5 @@ def chance_free(faces: np.ndarray, from_frontier: np.ndarray) -> np.ndarray:
     A solid goes on behind its face, and free ground goes on beyond a frontier, so a cell takes after whichever is
     nearer. Two faces of a block, or the near side of a tank, thus fill in the rest. Far from both it is likely free.
     """
-    from_face = np.minimum(depth(faces), np.float32(1e3)) ** 2
-    return from_face / (from_face + np.float32(0.5) * np.minimum(from_frontier, np.float32(1e3)) ** 2 + _RIM)
+    from_face = np.square(depth(faces))
+    return from_face / (from_face + (np.square(from_frontier) + 1) / 2)

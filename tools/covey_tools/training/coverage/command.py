@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -23,8 +22,8 @@ from covey_tools.training.coverage.rehearsal import Site
 from covey_tools.training.coverage.rewards import RewardName
 from covey_tools.training.coverage.worlds import Worlds, fly
 from covey_tools.training.export import Trained, quantise, write_model
+from covey_tools.training.maps import add_maps_argument, read_maps
 from covey_tools.training.network import Network
-from covey_tools.training.path import _read_maps as read_maps
 from covey_tools.training.run import Run
 
 MARKS_PCT = (80, 95, 99)
@@ -40,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reward", choices=get_args(RewardName), help="default: team for evolution, difference for ddpg")
     add("--rounds", type=whole_number, default=200, metavar="N", help="about 10 s of one core each; default: 200")
     add("--worlds", type=positive, default=120, metavar="N", help="validation worlds for the card; default: 120")
-    add("--maps", type=Path, metavar="DIR", help="ROS map_server maps to train on, in place of generated worlds")
+    add_maps_argument(parser)
     add_jobs_argument(parser)
 
 

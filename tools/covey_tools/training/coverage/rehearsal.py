@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from covey.core import route
-from covey.core.coverage.sight import Rays
+from covey.core.coverage.rays import Rays
 from covey.core.grid import Grid, room_m
 from covey.core.plan import COMFORT_M
 from covey.core.planners import CoveragePlanner, Knowledge, Situation, Teammate
