@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--worlds", type=positive, default=24, metavar="N", help="how many to generate, the kinds in turn (default: 24)"
     )
     add("--kinds", nargs="+", choices=(*KINDS, PAPER), default=KINDS, metavar="KIND", help=", ".join((*KINDS, PAPER)))
+    add("--side-m", type=_side_m, metavar="M", help="the worlds' size (default: drawn, from 18 m up)")
     add("--split", choices=SPLITS, default="validation", help="keep test for the final figures (default: validation)")
     add("--drones", nargs="+", type=positive, metavar="N", help="fleet sizes (default: 2 4 10, or 1 for goto)")
     add("--one-fleet-each", action="store_true", help="fly each world with one of the fleet sizes, in turn")
@@ -65,6 +66,12 @@ def run(args: argparse.Namespace) -> int:
     return 1 if any(result["broken"] for result in results) else 0
 
 
+def _side_m(text: str) -> float:
+    if not 12 <= float(text) <= 100:
+        raise argparse.ArgumentTypeError("must be from 12 to 100")
+    return float(text)
+
+
 def _choose(role: str, planner: str, names: tuple[str, ...]) -> dict[str, str]:
     if planner.endswith(".tflite"):
         return {role: "actor", f"{role}_model": planner}
@@ -79,11 +86,11 @@ def _generated(args: argparse.Namespace) -> list[Generated | Path]:
     for index in range(args.worlds):
         number, turn = divmod(index, len(args.kinds))
         for drones in [fleets[(number + turn) % len(fleets)]] if args.one_fleet_each else fleets:
-            cases.append(case := Generated(args.kinds[turn], number, args.split, args.mission, drones))
+            cases.append(case := Generated(args.kinds[turn], number, args.split, args.mission, drones, args.side_m))
             try:
                 case.scenario()
             except ValueError as error:
-                raise InputError(f"--drones {drones} on {case.kind} world {number}: {error}") from error
+                raise InputError(f"{case.kind} world {number}: {error}") from error
     return cases
 
 

@@ -52,5 +52,5 @@ def _ratios(axes: Axes, comparison: Comparison, key: str) -> None:
         axes.plot(mean, rows, "o", color=f"C{index + 1}", markersize=4)
     axes.axvline(1, color="0.3", linewidth=1)
     axes.set_yticks(places, comparison.groups)
-    axes.invert_yaxis()
+    axes.set_ylim(len(places) - 0.5, -0.5)
     axes.set(title=MEASURES[comparison.mission][key], xlabel=f"{comparison.first} / rival (left of 1 is better)")

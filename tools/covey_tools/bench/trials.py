@@ -17,6 +17,7 @@ from covey_sitl.scenario import Scenario
 from covey_sitl.scenario_file import read_scenario
 
 PAPER = "paper"  # as a kind of world: the exploration paper's whole setting
+_RTK_ERROR_M = 0.05
 _MOVE_CELLS = 4  # with every heading up to this long, a grid path is within 0.8% of straight
 
 
@@ -27,11 +28,18 @@ class Generated:
     split: generate.Split
     mission: Literal["explore", "goto"]
     drones: int
+    side_m: float | None
 
     def scenario(self) -> Scenario:
         if self.kind == PAPER:
             return generate.paper_like(self.number, self.split, mission=self.mission, drones=self.drones)
-        return generate.scenario(self.kind, self.number, self.split, mission=self.mission, drones=self.drones)
+        drawn = generate.scenario(
+            self.kind, self.number, self.split, mission=self.mission, drones=self.drones, side_m=self.side_m
+        )
+        if self.mission == "explore":
+            return drawn
+        # Arriving is judged on the truth, which no planner can bring within 0.3 m of a goal on plain GPS.
+        return dataclasses.replace(drawn, flight=replace(drawn.flight, position_error_m=_RTK_ERROR_M))
 
 
 @dataclass(frozen=True)
