@@ -12,9 +12,13 @@ from covey.core.wire import DIRECTIONS, Beacon, Line
 GIVE_M = MARGIN_M / 2  # how much of its margin a drone lends in order to fit behind a new line
 _NORMALS = np.exp(1j * math.tau * np.arange(DIRECTIONS) / DIRECTIONS)
 _ACROSS = _NORMALS.conj()
+_URGENCY = 2.0  # how much more the next move counts
+_FAVOUR = 0.8
 _WORTH_M = 0.1  # a new line must free this much
 _OVERSHOOT_S = 0.15  # times its speed: how far a drone passes its setpoint
 _KEEP_RIGHT = 0.25  # times the spacing: what passing on the right is worth
+
+Wishes = tuple[complex, complex]
 
 
 def bisector(low: complex, high: complex) -> Line:
@@ -23,19 +27,21 @@ def bisector(low: complex, high: complex) -> Line:
     return Line(direction, round(dot(complex(_NORMALS[direction]), (low + high) / 2) * 100))
 
 
-def hindrance_m(line: Line, wish: complex, peer_wish: complex, keep_m: float) -> float:
+def hindrance_m(line: Line, wishes: Wishes, peer_wishes: Wishes, keep_m: float) -> float:
     """How far short of their wishes a line stops the proposer and its peer, together."""
-    keep_m += MARGIN_M
-    ours_m, theirs_m = dot(line.normal, wish) - line.offset_m, line.offset_m - dot(line.normal, peer_wish)
-    return max(ours_m + keep_m, 0.0) + max(theirs_m + keep_m, 0.0)
+    total_m = 0.0
+    for sign, both in ((1, wishes), (-1, peer_wishes)):
+        soon_m, later_m = (sign * (dot(line.normal, wish) - line.offset_m) + keep_m + MARGIN_M for wish in both)
+        total_m += _URGENCY * max(soon_m, 0.0) + max(soon_m, later_m, 0.0)
+    return total_m
 
 
 def better_line(
-    present: Line | None, path: StoppingPath, wish: complex, peer: Beacon, late_s: float, keep_m: float
+    present: Line | None, path: StoppingPath, wishes: Wishes, first: bool, peer: Beacon, late_s: float, keep_m: float
 ) -> Line | None:
     """A line that both stopping paths fit and that hinders less than the present one, if there is one.
 
-    The peer will judge it `late_s` after it sent the beacon.
+    `first` says that we have the right of way. The peer will judge the line `late_s` after it sent the beacon.
     """
     position = complex(path.points[0])
     drift = peer.velocity * late_s
@@ -49,20 +55,28 @@ def better_line(
 
     lowest_m = ((_ACROSS[:, None] * path.points).real + path.margin_m).max(axis=1) + keep_m
     highest_m = ((_ACROSS[:, None] * np.array(hull)).real - margin_m).min(axis=1) - keep_m
-    ours_m = np.maximum((_ACROSS * wish).real + keep_m + MARGIN_M, lowest_m)
-    theirs_m = np.minimum((_ACROSS * peer.wish).real - keep_m - MARGIN_M, highest_m)
+    # For each direction: the offsets that would leave us, and the peer, free to go on soon, and later too.
+    ours_m = np.maximum((_ACROSS * np.array(wishes)[:, None]).real + keep_m + MARGIN_M, lowest_m)
+    theirs_m = np.minimum((_ACROSS * np.array(peer.wishes)[:, None]).real - keep_m - MARGIN_M, highest_m)
+    soon_m, later_m = (ours_m[0], theirs_m[0]), (ours_m.max(axis=0), theirs_m.min(axis=0))
     # When everyone passes on the right, a crowd turns like a roundabout and does not jam.
-    closing = unit((wish - position) - (peer.wish - peer.position))
-    cost_m = ours_m - theirs_m + _KEEP_RIGHT * 2 * keep_m * (_ACROSS * closing).imag
+    closing = unit((wishes[1] - position) - (peer.wishes[1] - peer.position))
+    cost_m = _KEEP_RIGHT * 2 * keep_m * (_ACROSS * closing).imag
+    cost_m += _URGENCY * np.maximum(soon_m[0] - soon_m[1], 0) + later_m[0] - later_m[1]
     cost_m[lowest_m > highest_m + GIVE_M] = np.inf
     best = int(cost_m.argmin())
     if cost_m[best] == np.inf:
         return None
+
+    # They share what room there is. Where there is too little even for the next move, one of them goes first.
+    offset_m = (later_m[0][best] + later_m[1][best]) / 2
+    if soon_m[0][best] > soon_m[1][best]:
+        offset_m = _FAVOUR * soon_m[not first][best] + (1 - _FAVOUR) * soon_m[first][best]
+    else:
+        offset_m = min(max(offset_m, soon_m[0][best]), soon_m[1][best])
     low_m, high_m = sorted((lowest_m[best], highest_m[best]))
-    line = Line(best, round(min(max((ours_m[best] + theirs_m[best]) / 2, low_m), high_m) * 100))
-    if (
-        present
-        and hindrance_m(line, wish, peer.wish, keep_m) > hindrance_m(present, wish, peer.wish, keep_m) - _WORTH_M
-    ):
-        return None
-    return line
+    line = Line(best, round(min(max(offset_m, low_m), high_m) * 100))
+    if present is None:
+        return line
+    gain_m = hindrance_m(present, wishes, peer.wishes, keep_m) - hindrance_m(line, wishes, peer.wishes, keep_m)
+    return line if gain_m > _WORTH_M else None

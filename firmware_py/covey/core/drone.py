@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import cache
 
 from covey.core import health, wire
+from covey.core.divide import Wishes
 from covey.core.fence import Fence
 from covey.core.fleet import Fleet
 from covey.core.helm import Helm
-from covey.core.intent import Intent, Navigation
+from covey.core.intent import WISH_S, Intent, Navigation
 from covey.core.limits import Limits
 from covey.core.modes import Action, Event, Mode, after
-from covey.core.navigator import WISH_S, Navigator
+from covey.core.navigator import Navigator
 from covey.core.outbox import Outbox
 from covey.core.plan import Plan
 from covey.core.planners import Planners
@@ -66,9 +67,9 @@ class Core:
             self._obey(action, vehicle, unfit)
         hold = unfit or self._fleet.objection(vehicle.position, now_s)
         intent = self._intend(vehicle, hold, now_s)
-        wish = self._helm.stop if intent.wish is None else intent.wish
+        wishes = intent.wishes(vehicle.position, self._helm.stop)
         if not self._loose:
-            self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wish, now_s)
+            self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wishes, intent.rank, now_s)
         setpoint = None if self._mode is Mode.IDLE else self._helm.keep() if hold else self._steer(intent, now_s)
 
         reason, about = hold or self._explain(intent)
@@ -80,7 +81,7 @@ class Core:
             ready=ready,
             setpoint=setpoint,
             land=self._mode is Mode.LANDING and abs(vehicle.velocity) < _SETTLED_MPS,
-            payloads=self._speak(vehicle, inputs, intent, wish, (reason, about), ready),
+            payloads=self._speak(vehicle, inputs, intent, wishes, (reason, about), ready),
             goal=intent.goal,
             corrected=self._helm.blame is not None and intent.velocity is not None,
         )
@@ -211,7 +212,7 @@ class Core:
         return intent.reason or self._why, intent.about
 
     def _speak(
-        self, vehicle: Vehicle, inputs: Inputs, intent: Intent, wish: complex, why: Hold, ready: bool
+        self, vehicle: Vehicle, inputs: Inputs, intent: Intent, wishes: Wishes, why: Hold, ready: bool
     ) -> tuple[bytes, ...]:
         fleet, now_s = self._fleet, inputs.now_s
         if inputs.gps_time_s is None or self._plan.radio_bytes_per_s is None:
@@ -225,7 +226,7 @@ class Core:
             position=vehicle.position,
             velocity=vehicle.velocity,
             stop=self._helm.stop,
-            wish=wish,
+            wishes=wishes,
             goal=intent.goal,
             mode=self._mode,
             ready=ready,

@@ -96,7 +96,7 @@ class Fleet:
             self.peers.pop(number, None)
             self.pairs[number].dissolve()
 
-    def negotiate(self, path: Callable[[], StoppingPath], wish: complex, now_s: float) -> None:
+    def negotiate(self, path: Callable[[], StoppingPath], wishes: divide.Wishes, rank: int, now_s: float) -> None:
         """Answer proposals, and make new ones. `path` gives the stopping path of the setpoint now in force."""
 
         def fits(side: Side) -> bool:
@@ -109,9 +109,11 @@ class Fleet:
                 pair.reply(fits)
             elif pair.proposal is None and not peer.beacon.loose and self._fresh(peer, now_s):
                 present = pair.lines[-1] if pair.agreed else None
-                if present is None or divide.hindrance_m(present, wish, peer.beacon.wish, self._keep_m) > 0:
+                if present is None or divide.hindrance_m(present, wishes, peer.beacon.wishes, self._keep_m) > 0:
                     late_s = min(now_s - peer.sent_s + peer.heard_s - peer.sent_s + TICK_S, 2.0)
-                    line = divide.better_line(present, path(), wish, peer.beacon, late_s, self._keep_m)
+                    line = divide.better_line(
+                        present, path(), wishes, rank <= peer.beacon.rank, peer.beacon, late_s, self._keep_m
+                    )
                     if line and fits(pair.side(line)):
                         pair.propose(line)
 

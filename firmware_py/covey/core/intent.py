@@ -9,6 +9,10 @@ from covey.core.right_of_way import FIXED
 from covey.core.shared_map import SharedMap
 from covey.core.sight import Sight
 
+WISH_S = 3.0
+_SOON_S = 1.6  # a little beyond the setpoint, so that a line moves before it slows the drone
+_ABSURD_MPS = 100.0
+
 
 @dataclass(frozen=True)
 class Intent:
@@ -24,6 +28,13 @@ class Intent:
     about: int = 0
     note: str = ""
     rank: int = FIXED
+
+    def wishes(self, position: complex, stop: complex) -> tuple[complex, complex]:
+        """Where it would like to be soon, and in a few seconds."""
+        soon = stop if self.spot is None else self.spot
+        if self.velocity is not None and abs(self.velocity) < _ABSURD_MPS:
+            soon = position + self.velocity * _SOON_S
+        return soon, soon if self.wish is None else self.wish
 
 
 class Navigation(Protocol):

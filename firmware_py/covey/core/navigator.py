@@ -12,7 +12,7 @@ from covey.core.atlas import Atlas, without
 from covey.core.fence import Fence
 from covey.core.field import Field, build_field
 from covey.core.fleet import Fleet
-from covey.core.intent import Intent
+from covey.core.intent import WISH_S, Intent
 from covey.core.limits import AREA, OBSTACLE, Disc
 from covey.core.modes import Mode
 from covey.core.plan import MARGIN_M, TICK_S, Plan
@@ -27,7 +27,6 @@ from covey.core.track import Track
 from covey.core.vectors import unit
 
 ARRIVED_M = 0.15
-WISH_S = 3.0
 _ROUND_S, _HURRIED_S, _LEISURE_S = 1.0, 0.4, 2.0  # between the starts of two planning rounds
 _FIELD_S, _REFRESH_S = 0.3, 0.5
 _BODY_M = 0.4  # returns this near a peer's centre are the peer
@@ -52,7 +51,7 @@ class Navigator:
         self._round: Generator[None, None, None] | None = None
         self._field: Field | None = None
         self._discs: list[Disc] = []
-        self._round_s = self._field_s = -math.inf
+        self._round_s = self._field_s = self._peer_blamed_s = -math.inf
         self._wake: deque[tuple[complex, int]] = deque(maxlen=round(_FRUITLESS_S / TICK_S))  # position, cells seen
         self._blame = OBSTACLE
         self._looked_at: complex | None = None
@@ -130,7 +129,9 @@ class Navigator:
             self._field = build_field(*window, position, route, self._discs, self._plan.flight)
         field = self._field
         blame = self._discs[field.blocker].owner if field.blocker is not None else OBSTACLE if field.blocked else blame
-        self._blame = self._blame if blame is None else blame
+        if blame is not None and (blame > 0 or now_s - self._peer_blamed_s > 2 * _STUCK_S):
+            self._blame = blame  # pressed between a peer and a wall, it is the peer that can be asked to move
+            self._peer_blamed_s = now_s if blame > 0 else self._peer_blamed_s
         self._wake.append((position, self._atlas.chart.cells_seen))
 
         intent = replace(intent, wish=along(route, WISH_S * self._speed_mps))

@@ -58,7 +58,7 @@ class Beacon(Struct, frozen=True, kw_only=True):
     position: complex
     velocity: complex = 0j
     stop: complex  # its setpoint, or where it hovers
-    wish: complex  # where it would like to be in a few seconds
+    wishes: tuple[complex, complex]  # where it would like to be soon, and in a few seconds
     goal: complex | None = None
     mode: Mode = Mode.IDLE
     ready: bool = False
@@ -100,7 +100,7 @@ class Order(Struct, frozen=True):
 Message = Beacon | Tiles | Inventory | Order
 
 _BEACON, _TILES, _INVENTORY, _ORDER = range(1, 5)
-_HEAD = struct.Struct("<IHii6e2hIBBBBBB")
+_HEAD = struct.Struct("<IHii8e2hIBBBBBB")
 _PROPOSAL = struct.Struct("<IBBi")
 _ANSWER = struct.Struct("<IB")
 _MAP = struct.Struct("<BH")
@@ -146,7 +146,7 @@ def _untagged(word: int) -> tuple[int, int]:
 
 
 def _encode_beacon(beacon: Beacon, frame: Frame) -> bytes:
-    vectors = (beacon.velocity, beacon.stop - beacon.position, beacon.wish - beacon.position)
+    vectors = (beacon.velocity, *(point - beacon.position for point in (beacon.stop, *beacon.wishes)))
     goal = beacon.goal
     head = _HEAD.pack(
         _tagged(_BEACON, beacon.epoch),
@@ -188,7 +188,7 @@ def _decode_beacon(payload: bytes, frame: Frame) -> Beacon:
         position=position,
         velocity=complex(*halves[0:2]),
         stop=position + complex(*halves[2:4]),
-        wish=position + complex(*halves[4:6]),
+        wishes=(position + complex(*halves[4:6]), position + complex(*halves[6:8])),
         goal=None if goal_x == _NO_GOAL else position + complex(goal_x, goal_y) / 10,
         mode=Mode(flags & 15),
         ready=bool(flags & 16),
