@@ -19,14 +19,14 @@ _CELLS_A_STAGE = 12_000  # of distance fields, between two yields
 class Tuning:
     """What is added to a frontier's travel distance. Lengths are in sensor ranges."""
 
-    turn: float = 0.5  # for turning right round
+    turn: float = 1.0  # for turning right round
     loyalty: float = 0.2  # taken off at the goal already held
-    claim: float = 3.0  # at a peer's goal
+    claim: float = 3.7  # at a peer's goal
     claim_reach: float = 2.0  # where that has faded to nothing
-    sliver: float = 2.0  # for a pocket of no size
-    sliver_side: float = 0.4  # of the square pocket at which that has faded to nothing
-    window: float = 4.0  # distance advantage looks this far round the drone
-    advantage: float = 1.0  # and weighs remoteness so much against travel
+    sliver: float = 4.3  # for a pocket of no size
+    sliver_side: float = 1.2  # of the square pocket at which that has faded to nothing
+    window: float = 5.0  # distance advantage looks this far round the drone
+    advantage: float = 0.8  # and weighs remoteness so much against travel
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from covey.core.vectors import unit
 
 FEATURES = (
     "travel", "travel_far", "turn", "reversal", "held", "on_frontier", "way_fresh",
-    "gain", "gain_log", "edge", "scraps", "scraps_wide", "closes", "walled", "pocket",
-    "fresh_near", "fresh_mid", "fresh_far", "progress", "openness",
+    "gain", "gain_log", "edge", "scraps", "scraps_wide", "closes", "walled", "room", "pocket",
+    "fresh_near", "fresh_mid", "fresh_far", "progress", "openness", "haste",
     "pull", "pull_mine", "pull_near", "branch", "lead",
     "claimed", "crowd", "follows", "rivals", "rank",
 )  # fmt: skip
@@ -49,6 +49,8 @@ class Surveyor:
         self._range_cells = self._range_m / grid.cell_m
         self._stride_m = min(max(0.4 * self._range_m, _STRIDE_S * plan.flight.max_speed_mps), 0.9 * self._range_m)
         self._eye = Eye(grid, self._range_m, plan.fov_rad)
+        # Turns cost most to a drone that is fast for its range, or must look before it moves.
+        self._haste = math.tanh(2 * plan.flight.max_speed_mps / self._range_m * (1 + 2 * (plan.fov_rad < math.pi)) - 1)
         # The area's edge counts as wall, but is not the face of a solid that could reach inward.
         inside = np.zeros(grid.shape, np.uint8)
         rings = shapely.get_rings(shapely.get_parts(plan.area))
@@ -90,6 +92,8 @@ class Surveyor:
             "scraps_wide": 3 * np.sqrt(view["scraps_wide"]) - 1,
             "closes": np.sqrt(view["closes"]),
             "walled": view["walled"],
+            "room": np.tanh(view["room"] * self._range_m / (3 * self._clearance_m)),
+            "haste": self._haste,
             "pocket": np.log(ground.pocket_size[places.pockets] + 0.01) / 4.6,
             "fresh_near": near,
             "fresh_mid": mid,

@@ -50,7 +50,7 @@ def find_frontier(situation: Situation, clearance_m: float) -> Frontier:
     knowledge = situation.knowledge
     grid = knowledge.grid
     wall = cv2.morphologyEx(knowledge.wall.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE).view(bool)
-    wall &= knowledge.wall | knowledge.unseen
+    wall &= knowledge.wall | knowledge.unseen | ~knowledge.passable
     unseen, seen = knowledge.unseen & ~wall, ~(knowledge.unseen | wall)
 
     travel_m = np.minimum(situation.travel_m, np.float32(FAR_M), order="C")
@@ -63,8 +63,9 @@ def find_frontier(situation: Situation, clearance_m: float) -> Frontier:
     beside = cv2.dilate(labels, CROSS)
     cells = np.flatnonzero(seen & (beside > 0) & (travel_m < FAR_M))
     touches = beside.take(cells)
-    # A pocket that no such cell touches is the inside of something, or out of reach.
-    sizes = np.bincount(labels[unseen], minlength=count) * (np.bincount(touches, minlength=count) > 0)
+    # A pocket with no mouth that a drone could enter is the inside of something, or out of reach.
+    mouth_m = np.bincount(touches, minlength=count) * (math.sqrt(2) * grid.cell_m)
+    sizes = np.bincount(labels[unseen], minlength=count) * (mouth_m >= 2 * clearance_m)
     ranked = np.sort(sizes)
     spared = np.searchsorted(np.cumsum(ranked), _SLIVER_SHARE * np.count_nonzero(seen), side="right")
     worth = sizes >= max(_SLIVER_CELLS, ranked[spared] if spared < count else math.inf)

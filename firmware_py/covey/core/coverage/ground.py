@@ -72,7 +72,7 @@ class Eye:
         self._shares = (self._radii / self._radii.sum() / _RAYS).astype(np.float32)
 
     def look(self, wall: np.ndarray, ground: Ground, cells: np.ndarray, facing: np.ndarray) -> dict[str, np.ndarray]:
-        """For each viewpoint, each measure's mean over the scanner's disc, and the share of it behind known walls."""
+        """Each measure's mean over the scanner's disc, the share of it that walls hide, and the nearest wall."""
         under, clear = self._rays.cast(wall, cells)
         shares = (self._radii < clear[..., None]) * self._shares
         walled = 1 - shares.sum(axis=(1, 2))
@@ -82,4 +82,4 @@ class Eye:
         under, shares = under[..., self._sampled].reshape(len(cells), -1), shares.reshape(len(cells), -1)
         layers = {name: layer for name, layer in vars(ground).items() if layer.ndim == 2}
         means = {name: np.einsum("cs,cs->c", layer.take(under, mode="clip"), shares) for name, layer in layers.items()}
-        return means | {"walled": walled}
+        return means | {"walled": walled, "room": clear.min(axis=1) / len(self._rays.steps)}

@@ -1,7 +1,7 @@
 """A fleet flown from decision to decision, some twenty times cheaper than full ticks.
 
 The planner is the one that flies. The rest is rough: one map for all, no position error, a drone that follows its
-route at full speed, and a toll in time for turning and for meeting a peer.
+route exactly, and a toll in time for turning and for meeting a peer.
 """
 
 import math
@@ -23,8 +23,8 @@ from covey_sitl.scenario import Scenario
 T = TypeVar("T")
 
 DONE = 0.99
-_TURN_S = 0.7  # lost to a right-angle turn, or to starting from rest
-_MEETING_PACE = 0.5  # of full speed, with a peer just ahead
+_DELAY_S = 0.5  # from the map that a decision is made on, to the drone's answering it
+_MEETING_PACE = 0.4  # of full speed, with a peer just ahead
 _PATIENCE = 3  # decisions at a goal without seeing anything, before the ground round it is given up
 
 
@@ -56,7 +56,12 @@ class Site:
         reach = np.isfinite(route.travel_m(self.fits(self.solid), self.grid, self.pads))
         self.counted = flyable & ~self.solid & (room_m(reach, self.grid.cell_m) <= flight.clearance_m + COMFORT_M)
         self.rays = Rays(self.grid, plan.range_m, math.ceil(math.tau * plan.range_m / self.grid.cell_m * 1.2))
-        self.step_s = max(1.0, 0.2 * min(plan.range_m, 40 * self.grid.cell_m) / flight.max_speed_mps)
+        # Rough fits to full runs: the guard allows only a speed from which the drone can stop in sight and in room.
+        top_mps = min(flight.max_speed_mps, max((plan.range_m - flight.clearance_m) / 1.5, 0.3))
+        spare_m = np.maximum(room_m(self.solid, self.grid.cell_m) - flight.clearance_m, 0)
+        self.speed_mps = np.minimum(0.45 + 1.2 * spare_m.astype(float), top_mps)
+        self.turn_s = 0.2 + 0.2 * top_mps + 1.2 * (plan.fov_rad < math.pi)  # lost to a right-angle turn
+        self.step_s = max(1.0, 0.2 * min(plan.range_m, 40 * self.grid.cell_m) / top_mps)
 
     def fits(self, wall: np.ndarray) -> np.ndarray:
         return room_m(wall, self.grid.cell_m) >= self.scenario.flight.clearance_m + 0.2 * self.grid.cell_m
@@ -68,7 +73,8 @@ class _Drone:
     heard: Teammate  # as its peers last heard it
     velocity: complex = 0j
     goal: complex | None = None
-    idle: int = 0
+    idle: int = 0  # decisions in vain at its goal; -1 while it has nothing to do
+    owed_s: float = 0.0  # for its last turn
 
 
 class Rehearsal:
@@ -115,24 +121,9 @@ class Rehearsal:
         if self._rng.random() >= site.scenario.radio.loss**2:  # a step holds several beacons
             drone.heard = Teammate(drone.position, drone.goal, False)
 
-        trail = route.descend(travel_m, grid, grid.cell(drone.goal))[::-1]
-        left_s, fresh = site.step_s, 0
-        while left_s > 0.05 and len(trail):
-            ahead = route.farthest_in_sight(knowledge.passable, grid, drone.position, trail[:40])
-            leg, trail = complex(trail[ahead]) - drone.position, trail[ahead + 1 :]
-            way, speed_mps = unit(leg), flight.max_speed_mps
-            left_s -= min(_TURN_S * (1 - dot(way, unit(drone.velocity))), 0.8 * left_s)
-            offsets = [other.position - drone.position for other, _ in others]
-            if any(abs(off) < flight.spacing_m + 1.5 * speed_mps and dot(unit(off), way) > 0.6 for off in offsets):
-                speed_mps *= _MEETING_PACE
-            length_m = min(abs(leg), left_s * speed_mps)
-            drone.velocity = way * speed_mps
-            looks = math.ceil(length_m / (0.16 * site.scenario.plan.range_m))
-            for _ in range(looks):
-                left_s -= length_m / looks / speed_mps
-                if not site.solid[grid.cell(there := drone.position + way * length_m / looks)]:
-                    drone.position = there
-                fresh += self._scan(index, drone.position, way, self.now_s + site.step_s - left_s)
+        unseen = np.count_nonzero(self._unseen)
+        self._follow(index, route.descend(travel_m, grid, grid.cell(drone.goal))[::-1], knowledge.passable)
+        fresh = unseen - np.count_nonzero(self._unseen)
         drone.idle = 0 if fresh or abs(drone.goal - drone.position) > 2 * grid.cell_m else max(drone.idle, 0) + 1
         if drone.idle:
             self._scan(index, drone.position, 0j, self.now_s + site.step_s)
@@ -141,8 +132,40 @@ class Rehearsal:
             cv2.circle(self._unseen.view(np.uint8), grid.cell(drone.goal)[::-1], radius, (0,), cv2.FILLED)
         return True
 
-    def _scan(self, index: int, position: complex, heading: complex, at_s: float) -> int:
-        """Look all round, or through the scanner's view if there is a heading. Returns how many cells were new."""
+    def _follow(self, index: int, trail: np.ndarray, passable: np.ndarray) -> None:
+        """One step's flight: on along the old heading until the decision takes hold, then along the trail."""
+        site, drone = self.site, self._drones[index]
+        start, spent_s = drone.position, _DELAY_S
+        if drone.velocity and passable[site.grid.cell(start + drone.velocity * _DELAY_S)]:
+            self._leg(index, drone.velocity * _DELAY_S, 0, _DELAY_S)
+            trail = trail[min(int(abs(drone.position - start) / site.grid.cell_m), len(trail) - 1) :]
+        while spent_s < site.step_s - 0.05 and len(trail):
+            ahead = route.farthest_in_sight(passable, site.grid, drone.position, trail[:40])
+            leg, trail = complex(trail[ahead]) - drone.position, trail[ahead + 1 :]
+            drone.owed_s += site.turn_s * (1 - dot(unit(leg), unit(drone.velocity)))
+            paid_s = min(drone.owed_s, site.step_s - spent_s - 0.01)
+            drone.owed_s -= paid_s
+            spent_s = self._leg(index, leg, spent_s + paid_s, site.step_s)
+
+    def _leg(self, index: int, leg: complex, from_s: float, until_s: float) -> float:
+        """Fly straight, scanning, to the leg's end or until that time in the step. Returns the time reached."""
+        site, drone, way = self.site, self._drones[index], unit(leg)
+        speed_mps = site.speed_mps[site.grid.cell(drone.position + way * site.grid.cell_m)]
+        reach_m = site.scenario.flight.spacing_m + 1.5 * speed_mps
+        offsets = (other.position - drone.position for other in self._drones)
+        if any(abs(offset) < reach_m and dot(unit(offset), way) > 0.6 for offset in offsets):
+            speed_mps *= _MEETING_PACE
+        length_m = min(abs(leg), (until_s - from_s) * speed_mps)
+        drone.velocity = way * speed_mps
+        for _ in range(looks := math.ceil(length_m / (0.2 * site.scenario.plan.range_m))):
+            from_s += length_m / looks / speed_mps
+            if not site.solid[site.grid.cell(there := drone.position + way * length_m / looks)]:
+                drone.position = there
+            self._scan(index, drone.position, way, self.now_s + from_s)
+        return from_s
+
+    def _scan(self, index: int, position: complex, heading: complex, at_s: float) -> None:
+        """Look all round, or through the scanner's view if there is a heading."""
         site, rays = self.site, self.site.rays
         row, col = site.grid.cell(position)
         (cells,), (clear,) = rays.cast(site.solid, np.array([row * site.grid.cols + col]))
@@ -150,10 +173,8 @@ class Rehearsal:
             facing = np.abs(np.angle(rays.ways / heading)) <= fov_rad / 2
             cells, clear = cells[facing], clear[facing]
         free, hits = cells[rays.steps < clear[:, None]], cells[rays.steps == clear[:, None]]
-        fresh = np.count_nonzero(self._unseen.take(free))
         self._wall.put(hits, True)
         self._unseen.put(hits, False)
         self._unseen.put(free, False)
         self._left.put(free, False)
         self.seen_s[index, free] = np.minimum(self.seen_s[index].take(free), at_s)
-        return fresh

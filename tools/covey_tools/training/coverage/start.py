@@ -5,17 +5,20 @@ import numpy as np
 from covey.core.coverage import FEATURES
 from covey_tools.training.network import Network
 
-# The warm start: ground seen for distance flown, away from peers' goals.
+# The warm start: ground seen for distance flown, scraps first, away from peers' goals. The weights are rounded from
+# a short pilot run of evolution.
 FORMULA = {
-    "travel": -3.0, "turn": -0.4, "reversal": -0.4, "held": 0.2, "gain_log": 1.5, "scraps": 0.7, "closes": 0.3,
-    "pull": -0.2, "lead": 0.5, "claimed": -1.0, "crowd": -0.2,
+    "travel": -2.0, "travel_far": -1.0, "turn": -0.3, "reversal": -0.4, "held": 0.25, "on_frontier": -0.25,
+    "gain": 1.2, "gain_log": 0.7, "edge": -0.5, "scraps": 1.5, "scraps_wide": 0.5, "fresh_far": -0.7,
+    "pull_mine": 0.5, "lead": 0.4, "claimed": -1.5, "crowd": -0.2,
 }  # fmt: skip
 
 # Each pair has two hidden units, through which the worth of the first feature depends on the second.
 PAIRS = (
     *((name, "progress") for name in ("travel", "gain", "scraps", "pull", "lead")),
-    *((name, "openness") for name in ("travel", "gain", "scraps", "reversal", "pull", "claimed")),
-    *((name, "travel") for name in ("gain", "lead", "pocket", "turn")),
+    *((name, "openness") for name in ("travel", "gain", "scraps", "pull")),
+    *((name, "travel") for name in ("gain", "lead", "pocket")),
+    *((name, "haste") for name in ("turn", "reversal", "room")),
     ("pull", "pocket"),
 )
 SIZES = (len(FEATURES), 2 + 2 * len(PAIRS), 1)

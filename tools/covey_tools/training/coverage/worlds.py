@@ -12,7 +12,7 @@ from covey_sitl import generate
 from covey_tools.training.coverage.rehearsal import Rehearsal, Site
 
 _FLEETS = (1, 2, 2, 3, 4, 4, 4, 6, 8, 10)
-_PAPER_EVERY = 5
+_PAPER_EVERY = 3
 _DRAWS = 50
 
 
