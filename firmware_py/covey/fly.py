@@ -4,9 +4,11 @@ import argparse
 import asyncio
 import gc
 import logging
+import queue
 import signal
 import time
 from collections.abc import Callable
+from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 
 from covey.actors import load_planners
@@ -34,7 +36,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     site = read_site(args.config)
     planners = load_planners(site.plan)
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    # A terminal or a journal that stops reading must not stop the control loop.
+    lines: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[QueueHandler(lines)])
+    printer = QueueListener(lines, logging.StreamHandler())
+    printer.start()
     began_s = time.monotonic()
 
     def clock() -> float:
@@ -46,6 +52,7 @@ def run(args: argparse.Namespace) -> int:
         asyncio.run(_loop(daemon, clock, args.speedup))
     finally:
         daemon.close(clock())
+        printer.stop()
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections import deque
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -18,7 +19,7 @@ _ORIGIN_M = 30.0  # how far from its pad each was switched on
 
 
 class Autopilots(Protocol):
-    """Times are the launcher's: simulated seconds, in steps of STEP_S from 0."""
+    """Times are the launcher's: simulated seconds, each a whole number of STEP_S from 0."""
 
     gps_start_s: float
 
@@ -30,8 +31,8 @@ class Autopilots(Protocol):
     def hovering(self) -> bool:
         """Every pilot has taken off, and waits in GUIDED."""
 
-    def advance(self, now_s: float, t_s: float) -> None:
-        """Fly on to `now_s`. `t_s` is mission time, negative before the start."""
+    def advance(self, now_s: float, steps: int, t_s: float) -> None:
+        """Fly on by some steps, to `now_s`. `t_s` is mission time, negative before the start."""
 
     def poses_at(self, then_s: float) -> Mapping[int, Pose] | None:
         """The truth at a recent time, once it is known. Ask in order of time."""
@@ -54,6 +55,7 @@ class StandIns:
     def __init__(self, scenario: Scenario, seed: int, sky: Sky, host: Host, ports: Mapping[int, int]) -> None:
         self._sky, self._ports = sky, ports
         self._sockets = {uav: host.udp_socket() for uav in scenario.roster}
+        self._truth: deque[tuple[float, Mapping[int, Pose]]] = deque()
         self._standins = {}
         for uav, member in scenario.roster.items():
             origin = member.pad + cmath.rect(_ORIGIN_M, stream(seed, "origin", uav).uniform(0, math.tau))
@@ -64,8 +66,11 @@ class StandIns:
     def poses(self) -> Mapping[int, Pose]:
         return self._sky.poses
 
-    def advance(self, now_s: float, t_s: float) -> None:
-        self._sky.advance(t_s, STEP_S)
+    def advance(self, now_s: float, steps: int, t_s: float) -> None:
+        for left in reversed(range(steps)):
+            self._sky.advance(t_s, STEP_S)
+            if t_s >= 0:
+                self._truth.append((now_s - left * STEP_S, self._sky.poses))
         for uav, standin in self._standins.items():
             for data, _ in drain(self._sockets[uav]):
                 standin.receive(data, now_s)
@@ -73,7 +78,9 @@ class StandIns:
                 self._sockets[uav].sendto(data, (LOOPBACK, self._ports[uav]))
 
     def poses_at(self, then_s: float) -> Mapping[int, Pose]:
-        return self._sky.poses  # they are never behind, so it is asked at once
+        while self._truth[0][0] < then_s - STEP_S / 2:
+            self._truth.popleft()
+        return self._truth[0][1]
 
     def take_heartbeat(self, uav: int) -> Message | None:
         standin = self._standins[uav]

@@ -64,7 +64,7 @@ class Copter:
         self.companion: Message | None = None
         self.armed = self.has_flown = False
         self.gps_time_s = 0.0  # of the newest truth
-        self.truth: deque[tuple[float, Pose]] = deque([(0.0, Pose(home, 0.0, 0.0))], maxlen=2000)
+        self.truth: deque[tuple[float, Pose]] = deque([(0.0, Pose(home, 0.0, 0.0))])
         self.complaint = "it has said nothing"
         self._uav, self._height_m = uav, scenario.flight.height_m
         self._socket, self._address = host.udp_socket(), ("", 0)

@@ -24,7 +24,7 @@ from covey_sitl.sky import Sky
 
 _BOOT_LIMIT_S = 120.0  # of wall time; even unhurried it takes 45 s
 _TAKEOFF_LIMIT_S = 120.0
-_TUNE_STEPS = 10
+_TUNE_S = 0.2
 _CATCH_UP_S = 0.8
 _IN_STEP_S = 0.05
 
@@ -39,7 +39,7 @@ class Copters:
             uav: Copter(binary, scenario, uav, member.pad + self._error(uav), ports[uav], host, folder / f"copter{uav}")
             for uav, member in scenario.roster.items()
         }
-        self._speedup, self._began_s, self._steps = 1.0, 0.0, 0
+        self._speedup, self._began_s, self._tuned_s = 1.0, 0.0, 0.0
         self._behind_s = dict.fromkeys(self._copters, math.inf)
 
     def boot(self, speedup: float) -> None:
@@ -67,17 +67,18 @@ class Copters:
     def hovering(self) -> bool:
         return all(copter.hovering and abs(self._behind_s[uav]) < _IN_STEP_S for uav, copter in self._copters.items())
 
-    def advance(self, now_s: float, t_s: float) -> None:
+    def advance(self, now_s: float, steps: int, t_s: float) -> None:
         faults, poses = self._sky.faults, self.poses
-        self._steps += 1
+        tuning = now_s - self._tuned_s >= _TUNE_S
+        self._tuned_s = now_s if tuning else self._tuned_s
         for uav, copter in self._copters.items():
             airframe = self._sky.airframes[uav]  # for its wind and its wander alone
             copter.channels_us[MODE_CHANNEL - 1] = LOITER_US if faults.pilot_has(uav, t_s, poses) else GUIDED_US
-            airframe.wind.advance(STEP_S)
+            airframe.wind.advance(steps * STEP_S)
             if t_s >= 0 and not faults.disabled(uav, t_s):
-                airframe.wander.advance(STEP_S)
+                airframe.wander.advance(steps * STEP_S)
             copter.exchange(self._error(uav))
-            if self._steps % _TUNE_STEPS == 0:
+            if tuning:
                 self._tune(uav, copter, airframe.wind.velocity)
             if now_s > _TAKEOFF_LIMIT_S and not copter.has_flown:
                 raise RunError(f"ArduCopter {uav} did not take off: {copter.complaint}")

@@ -1,6 +1,5 @@
 """The world, the radio, the pilots and the operator, in real time, round a fleet of real daemons."""
 
-import itertools
 import math
 import secrets
 import time
@@ -31,7 +30,7 @@ class Launcher:
     def __init__(self, scenario: Scenario, seed: int, logs: Path, speedup: float, arducopter: Path | None) -> None:
         """Beside the folder of flight logs goes one with each process's files and output."""
         self.recording = Recording(scenario, seed, "sitl --arducopter" if arducopter else "sitl")
-        self.worst_lag_s = 0.0  # how far this machine fell behind the clock, in simulated seconds
+        self.longest_step_s = 0.0  # in simulated seconds: a busy machine takes fewer, longer steps
         self._scenario, self._seed, self._speedup, self._arducopter = scenario, seed, speedup, arducopter
         self._folder, self._logs = logs.with_name("processes"), logs
         self._key = secrets.token_bytes(32)
@@ -84,21 +83,22 @@ class Launcher:
             self._autopilots = StandIns(scenario, self._seed, sky, host, ports)
 
     def _fly(self, on_sample: Callable[[], None]) -> None:
-        began_s, all_up_s = time.monotonic(), math.inf
-        for step in itertools.count():
+        began_s, all_up_s, step, step_wall_s = time.monotonic(), math.inf, 0, STEP_S / self._speedup
+        while True:
+            time.sleep(max(began_s + (step + 1) * step_wall_s - time.monotonic(), 0))
+            steps = max(int((time.monotonic() - began_s) / step_wall_s) - step, 1)
+            step += steps
             now_s = step * STEP_S
-            lag_s = (time.monotonic() - began_s) * self._speedup - now_s
-            time.sleep(max(-lag_s, 0) / self._speedup)
             if self._start_s == math.inf and self._autopilots.hovering:
                 if len(self._modes) == len(self._companions):  # the wait for readiness begins once all are running
                     all_up_s = min(all_up_s, now_s)
                 if self._operator.all_ready or now_s - all_up_s >= PRE_ROLL_LIMIT_S:
                     self._start_s = now_s
             t_s = round(now_s - self._start_s, 3) if now_s >= self._start_s else -1.0
-            self._step(now_s, t_s)
+            self._step(now_s, steps, t_s)
             if t_s < 0:
                 continue
-            self.worst_lag_s = max(self.worst_lag_s, lag_s)
+            self.longest_step_s = max(self.longest_step_s, steps * STEP_S)
             while (sample_s := round(self._samples * TICK_S, 3)) <= t_s:
                 if (poses := self._autopilots.poses_at(self._start_s + sample_s)) is None:
                     break
@@ -110,14 +110,14 @@ class Launcher:
                 if over:
                     return
 
-    def _step(self, now_s: float, t_s: float) -> None:
+    def _step(self, now_s: float, steps: int, t_s: float) -> None:
         faults = self._sky.faults
-        self._autopilots.advance(now_s, t_s)
+        self._autopilots.advance(now_s, steps, t_s)
         poses = self._autopilots.poses
         for uav, companion in self._companions.items():
             companion.tend(faults, t_s)
             if not faults.bites(uav, t_s, "sensor_stall"):
-                companion.lidar.sweep(STEP_S, poses[uav], visible_peers(uav, poses))
+                companion.lidar.sweep(steps * STEP_S, poses[uav], visible_peers(uav, poses))
             self._watch(uav, companion, t_s)
         for uav in self._operator.to_engage(t_s):
             if self._scenario.radio.enabled:

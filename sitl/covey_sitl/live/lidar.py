@@ -45,8 +45,8 @@ class Lidar:
         self._angle_cdeg, self._owed_s, self._time_s = 0, 0.0, 0.0
 
     def sweep(self, dt_s: float, pose: Pose, peers: Iterable[complex]) -> None:
-        """Send the sector that the head crosses in a short time. What nobody reads is lost, as on a wire."""
-        frames, self._owed_s = divmod(self._owed_s + dt_s, _FRAME_S)
+        """Send the sector that the head crosses in a time, up to one turn. What nobody reads is lost, as on a wire."""
+        frames, self._owed_s = divmod(min(self._owed_s + dt_s, RAYS // ld06.POINTS * _FRAME_S + 1e-9), _FRAME_S)
         rays = int(frames) * ld06.POINTS
         last_rad = -math.radians((self._angle_cdeg + (rays - 1) * _STEP_CDEG) / 100)
         ranges_m = self._scanner.ranges_m(pose, peers, last_rad)[:rays][::-1]

@@ -10,7 +10,7 @@ from covey_sitl.live.host import RunError
 from covey_sitl.live.launcher import Launcher
 from covey_tools import runs
 
-_NOTICEABLE_LAG_S = 0.5
+_NOTICEABLE_LAG_S = 0.3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     except RunError as error:
         print(f"covey: {error}", file=sys.stderr)
         return 3
-    if launcher.worst_lag_s > _NOTICEABLE_LAG_S:
-        lag = f"{launcher.worst_lag_s:.1f} s"
-        print(f"This machine fell {lag} behind, which drones take for faults. Lower --speedup.", file=sys.stderr)
+    if launcher.longest_step_s > _NOTICEABLE_LAG_S:
+        lag = f"{launcher.longest_step_s:.1f} s"
+        print(f"This machine stalled for up to {lag}, which drones take for faults: it is too busy.", file=sys.stderr)
     return runs.conclude(recording, args.out)
