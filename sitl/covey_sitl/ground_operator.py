@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping
 
-from covey.peerlink import PeerLink
-
 from covey.core import wire
 from covey.core.modes import Action, Mode
+from covey.peerlink import PeerLink
 from covey_sitl.airframe import Pose
 from covey_sitl.faults import Faults
 from covey_sitl.scenario import FRAME, Scenario

@@ -14,7 +14,6 @@ from covey.core.plan import Flight, Member, Mission, Plan, Table
 from covey_sitl.world import World
 
 FRAME = Frame(-35.363261, 149.165230)  # the map's (0, 0) lies on the field where ArduPilot's simulator starts
-UNLIMITED_BYTES_PER_S = 1e6  # what the fleet is told of a channel that has no limit
 
 Seconds = Annotated[float, Meta(ge=0)]
 FaultKind = Literal["radio_off", "deaf", "mute", "sensor_stall", "freeze", "restart", "takeover"]
@@ -87,7 +86,7 @@ class Scenario:
             roster=self.roster,
             range_m=self.sensor.range_m,
             fov_rad=math.radians(self.sensor.fov_deg),
-            radio_bytes_per_s=(radio.bytes_per_s or UNLIMITED_BYTES_PER_S) if radio.enabled else None,
+            radio_bytes_per_s=(radio.bytes_per_s or Plan.radio_bytes_per_s) if radio.enabled else None,
             prior=self.prior,
         )
 
