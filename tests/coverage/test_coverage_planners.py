@@ -44,10 +44,11 @@ class TestEveryPlanner:
     def test_is_done_when_all_is_seen(self, name):
         assert choose(name, situation(NOTHING)) is None
 
-    def test_is_done_when_only_the_inside_of_a_block_is_unseen(self, name):
+    @pytest.mark.parametrize("unseen", [box(3, 3, 8, 8), box(3.2, 3.2, 7.8, 7.8)])
+    def test_is_done_when_only_the_inside_of_a_block_is_unseen(self, name, unseen):
         wall = box(3, 3, 8, 8) & ~box(3.2, 3.2, 7.8, 7.8)
         wall[GRID.cell(5 + 3.1j)] = False  # a cell that no return happened to fall in
-        assert choose(name, situation(box(3, 3, 8, 8), wall)) is None
+        assert choose(name, situation(unseen, wall)) is None
 
     def test_is_done_when_the_rest_lies_behind_a_slit(self, name):
         wall = box(14, 0, 14.2, 20) & ~box(13, 9.8, 15, 10.2)
@@ -113,9 +114,7 @@ def test_features_say_which_way_a_route_sets_out_and_not_where_it_ends():
         known = situation(box(13, 9, 15, 11), wall, velocity=velocity)
         candidates = finish(Surveyor(PLAN, GRID).survey(known))
         assert len(candidates.points) <= CANDIDATES
-        assert (candidates.features[:, FEATURES.index("reversal")] > 0.3).tolist() == [reversal] * len(
-            candidates.points
-        )
+        assert set(candidates.features[:, FEATURES.index("reversal")] > 0.3) == {reversal}
 
 
 @pytest.mark.parametrize(

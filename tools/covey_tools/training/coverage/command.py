@@ -37,8 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--trainer", choices=("evolution", "ddpg"), default="evolution", help="default: %(default)s")
     add("--reward", choices=get_args(RewardName), help="default: team for evolution, difference for ddpg")
-    add("--rounds", type=whole_number, default=200, metavar="N", help="about 10 s of one core each; default: 200")
-    add("--worlds", type=positive, default=120, metavar="N", help="validation worlds for the card; default: 120")
+    add("--rounds", type=whole_number, default=60, metavar="N", help="about 15 s of one core each; default: 60")
+    add("--worlds", type=positive, default=60, metavar="N", help="validation worlds for the card; default: 60")
     add_maps_argument(parser)
     add_jobs_argument(parser)
 

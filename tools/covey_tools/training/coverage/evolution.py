@@ -19,7 +19,7 @@ from covey_tools.training.network import Network
 _PAIRS_A_ROUND = 16
 _MUTATION = 0.085  # of each gene, in the spread of scores among the likely candidates
 _PAIRED_MUTATION = 0.7  # of that, for the genes of the hidden pairs
-_FIRST_RATE, _LAST_RATE = 0.9, 0.1
+_FIRST_RATE, _LAST_RATE = 0.7, 0.12
 _OUTLIER = 2.0  # in a round's rms: one freak flight counts no more than this
 
 

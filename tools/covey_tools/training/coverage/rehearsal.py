@@ -61,7 +61,7 @@ class Site:
         spare_m = np.maximum(room_m(self.solid, self.grid.cell_m) - flight.clearance_m, 0)
         self.speed_mps = np.minimum(0.45 + 1.2 * spare_m.astype(float), top_mps)
         self.turn_s = 0.2 + 0.2 * top_mps + 1.2 * (plan.fov_rad < math.pi)  # lost to a right-angle turn
-        self.step_s = max(1.0, 0.2 * min(plan.range_m, 40 * self.grid.cell_m) / top_mps)
+        self.step_s = max(1.0, 0.28 * min(plan.range_m, 40 * self.grid.cell_m) / top_mps)
 
     def fits(self, wall: np.ndarray) -> np.ndarray:
         return room_m(wall, self.grid.cell_m) >= self.scenario.flight.clearance_m + 0.2 * self.grid.cell_m
@@ -95,7 +95,7 @@ class Rehearsal:
         """Until that share is covered, every drone is content, or time is up."""
         site, busy = self.site, True
         spare = (1 - until) * np.count_nonzero(site.counted)
-        while busy and np.count_nonzero(self._left) > spare and self.now_s < site.scenario.duration_s:
+        while busy and np.count_nonzero(self._left) > spare and self.now_s < 2 * site.scenario.duration_s:
             knowledge = Knowledge(site.grid, self._unseen.copy(), self._wall.copy(), site.fits(self._wall))
             moves = [self._move(index, knowledge) for index in range(len(self._drones))]
             busy = any(moves)

@@ -37,7 +37,7 @@ class Worlds:
                 # Small worlds are cheap, and a longer view needs a larger one before any choice matters.
                 drawn = generate.scenario(kind, seed, self.split, drones=1)
                 gap_m = 10 * drawn.floorplan.grid.cell_m
-                side_m = min(15 * gap_m + 2 * drawn.sensor.range_m, 30 * gap_m) * rng.uniform(0.95, 1.15)
+                side_m = min(11 * gap_m + 2 * drawn.sensor.range_m, 25 * gap_m) * rng.uniform(0.95, 1.15)
                 return Site(generate.scenario(kind, seed, self.split, drones=drones, side_m=side_m))
             except ValueError:
                 continue
