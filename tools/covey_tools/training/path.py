@@ -22,6 +22,7 @@ from covey_tools.training.td3 import TRACKING_RATE, Replay, TwinCritics
 FEATURES = INPUT_SHAPE[1]
 STATE = FEATURES + 2
 _ACTION_GAINS = np.array([3, 1], np.float32)  # the headings that matter are small
+_USUAL_WORTH = 5.0  # the critics learn the difference from this, so that they start about right
 _ACTION_LIMIT = 1.15  # past the end of its range, so that full speed survives quantising
 
 
@@ -29,14 +30,14 @@ _ACTION_LIMIT = 1.15  # past the end of its range, so that full speed survives q
 class Settings:
     rounds: int = 60
     flyers: int = 16
-    steps: int = 150  # of each flyer in a round
-    tries: int = 5  # actions tried from each state
+    steps: int = 200  # of each flyer in a round
+    tries: int = 4  # actions tried from each state
     updates: int = 1500  # of the critics in a round; the actor has half as many
-    batch: int = 256
-    replay: int = 240_000
+    batch: int = 64  # states
+    replay: int = 80_000  # states
     actor_sizes: tuple[int, ...] = (FEATURES, 96, 64, 2)
     critic_sizes: tuple[int, ...] = (STATE + 2, 128, 96, 1)
-    discount: float = 0.9
+    discount: float = 0.93
     actor_rate: float = 2e-4
     critic_rate: float = 1e-3
     noise: tuple[float, float] = (0.25, 0.5)  # on heading and speed
@@ -96,11 +97,11 @@ def train(settings: Settings, seed: int, folder: Path, maps: Sequence[Floorplan]
 
 class Learner:
     def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
-        self._settings = settings
+        self._settings, tries = settings, settings.tries
         self.actor = Network(settings.actor_sizes, rng)
         self._target, self._adam = self.actor.copy(), Adam(self.actor.parameters)
         self._critics = TwinCritics(settings.critic_sizes, rng)
-        self.replay = Replay(settings.replay, [(STATE,), (2,), (), (), (STATE,)])
+        self.replay = Replay(settings.replay, [(STATE,), (tries, 2), (tries,), (tries,), (tries, STATE)])
         self.arrays = [*self._adam.arrays, self._target.parameters, *self._critics.arrays, *self.replay.arrays]
 
     def fly(self, flyers: list[Flyer], rng: np.random.Generator, by_descent: bool) -> float:
@@ -115,45 +116,46 @@ class Learner:
             noise = rng.normal(0, settings.noise, (len(flyers), settings.tries, 2)) * sizes
             actions = (chosen[:, None].clip(-1, 1) + noise).clip(-1, 1)
             outcomes = zip(*map(Flyer.step, flyers, actions), strict=True)
-            rewards, ended, after = (np.concatenate(column) for column in outcomes)
-            states, actions = states.repeat(settings.tries, axis=0), actions.reshape(-1, 2)
+            rewards, ended, after = (np.array(column) for column in outcomes)
             self.replay.add(states, actions, rewards, ended, after)
             self.replay.add(mirrored(states), actions * [-1, 1], rewards, ended, mirrored(after))
-            earned.append(rewards[:: settings.tries].mean())
+            earned.append(rewards[:, 0].mean())
         return float(np.mean(earned))
 
     def imitate(self, rng: np.random.Generator) -> None:
         for _ in range(self._settings.updates):
-            states = self.replay.sample(rng, self._settings.batch)[0]
+            states = self.replay.sample(rng, self._settings.batch * self._settings.tries)[0]
             self.actor.backward((self.actor(states[:, :FEATURES]) - _descent(states)) / len(states))
             self._adam.step(self.actor.gradient, self._settings.critic_rate)
         self._target.track(self.actor, 1.0)
 
     def improve(self, rng: np.random.Generator, pace: float, *, critics_only: bool) -> float:
-        """One round of TD3's updates. Returns the critics' mean error."""
-        settings, errors = self._settings, []
-        for update in range(settings.updates):
-            states, actions, rewards, ended, after = self.replay.sample(rng, settings.batch)
-            smoothing = settings.target_noise * rng.standard_normal(actions.shape, np.float32)
-            later = self._critics.target_worth(_joined(after, self._target(after[:, :FEATURES]) + smoothing))
-            # Worths are kept less that of flying on at full speed for ever, so that they lie near zero.
-            worth = (
-                rewards
-                - _CRUISE
-                + np.where(ended > 0, -_CRUISE * settings.discount / (1 - settings.discount), settings.discount * later)
-            )
-            errors.append(self._critics.learn(_joined(states, actions), worth, settings.critic_rate * pace))
+        """One round of TD3's updates, at this share of the learning rates. Returns the critics' mean error."""
+        errors = []
+        for update in range(self._settings.updates):
+            errors.append(self._teach_critics(rng, pace))
             if update % 2 and not critics_only:
-                chosen = self.actor(states[:, :FEATURES])
-                gain = self._critics.slope(_joined(states, chosen))[:, STATE:] * _ACTION_GAINS
-                excess = chosen - chosen.clip(-_ACTION_LIMIT, _ACTION_LIMIT)
-                self.actor.backward((5 * excess - gain) / len(states))
-                self._adam.step(self.actor.gradient, settings.actor_rate * pace)
-                self._target.track(self.actor, 2 * TRACKING_RATE)
+                self._teach_actor(rng, pace)
         return float(np.mean(errors))
 
+    def _teach_critics(self, rng: np.random.Generator, pace: float) -> float:
+        settings = self._settings
+        states, actions, rewards, ended, after = self.replay.sample(rng, settings.batch)
+        states, actions, after = states.repeat(settings.tries, axis=0), actions.reshape(-1, 2), after.reshape(-1, STATE)
+        smoothing = settings.target_noise * rng.standard_normal(actions.shape, np.float32)
+        later = self._critics.target_worth(_joined(after, self._target(after[:, :FEATURES]) + smoothing))
+        worth = rewards.ravel() + settings.discount * (1 - ended.ravel()) * (later + _USUAL_WORTH) - _USUAL_WORTH
+        return self._critics.learn(_joined(states, actions), worth, settings.critic_rate * pace, settings.tries)
 
-_CRUISE = 0.7
+    def _teach_actor(self, rng: np.random.Generator, pace: float) -> None:
+        settings = self._settings
+        states = self.replay.sample(rng, settings.batch * settings.tries)[0]
+        chosen = self.actor(states[:, :FEATURES])
+        gain = self._critics.slope(_joined(states, chosen))[:, STATE:] * _ACTION_GAINS
+        excess = chosen - chosen.clip(-_ACTION_LIMIT, _ACTION_LIMIT)
+        self.actor.backward((5 * excess - gain) / len(states))
+        self._adam.step(self.actor.gradient, settings.actor_rate * pace)
+        self._target.track(self.actor, 2 * TRACKING_RATE)
 
 
 def _joined(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -174,6 +176,3 @@ _MIRROR_SIGNS = np.array([1] * SAMPLED + [1, -1, 1, -1, 1, 1, 1, -1], np.float32
 def mirrored(states: np.ndarray) -> np.ndarray:
     """The states with left and right exchanged. Every step is learnt both ways round."""
     return states[..., _MIRROR_ORDER] * _MIRROR_SIGNS
-
-
-_read_maps = read_maps

@@ -34,11 +34,12 @@ class Reward:
     hit: float = -10.0
     goal: float = 10.0
     downhill: float = 1.0  # for a step at full speed
-    uphill: float = 1.2
-    turn: float = 1.0  # a radian
-    sharp_turn: float = 2.0  # a radian squared
-    time: float = 0.1
-    guard: float = 0.6  # a cell squared, by which the stopping path is too near, at full speed
+    turn: float = 3.0  # a radian
+    sharp_turn: float = 1.0  # a radian squared
+    astray: float = 0.1  # a radian off downhill: discounting would otherwise pay for putting a turn off
+    waste: float = 2.0  # for a step's length that gains nothing
+    time: float = 0.35
+    guard: float = 0.25  # a cell squared, by which the stopping path is too near, at full speed
     buffer_cells: float = 1.0  # the map is this unsure of where the guard's limit lies
 
 
@@ -142,15 +143,20 @@ class Flyer:
         if spare * cell_m < -MARGIN_M - cell_m / 2:
             return after, weights.hit, True
         if _arrived(after, self._goal, top_mps):
-            return after, weights.goal, True
+            still_to_turn_rad = abs(cmath.phase((self._goal - after.position) * after.velocity.conjugate()))
+            return after, weights.goal - 2 * weights.turn * min(still_to_turn_rad, 1.0), True
         drop = min(max((was - now) * cell_m / (top_mps * STEP_S), -1.5), 1.5)
         turned_rad = abs(cmath.phase(after.velocity * before.velocity.conjugate()))
         # Setting out from rest is no turn. Slowing down must not make one cheap, or it would stop at every corner.
         turned_rad = min(turned_rad, 0.8) * min(abs(before.velocity) / (LEAST_SPEED * top_mps), 1.0)
         # Scaled by the speed, so that creeping through a tight gap always pays better than stopping short of it.
         too_near = min(max(weights.buffer_cells - before.stopping_room_cells(field, asked), 0.0), 2.5)
-        reward = drop * (weights.downhill if drop > 0 else weights.uphill) - weights.time
+        reward = drop * weights.downhill - weights.time
+        reward -= weights.waste * (abs(after.position - before.position) / (top_mps * STEP_S) - drop)
         reward -= weights.turn * turned_rad + weights.sharp_turn * min(turned_rad, 0.5) ** 2
+        reward -= weights.astray * min(
+            abs(cmath.phase(after.velocity * field.downhill(after.position).conjugate())), 0.8
+        )
         return after, reward - weights.guard * too_near**2 * abs(asked) / top_mps, False
 
 

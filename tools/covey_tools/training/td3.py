@@ -7,6 +7,7 @@ import numpy as np
 from covey_tools.training.network import Adam, Network
 
 TRACKING_RATE = 0.01
+_DIFFERENCE_WEIGHT = 5
 
 
 class Replay:
@@ -47,11 +48,17 @@ class TwinCritics:
         first, second = self._targets
         return np.minimum(first(inputs), second(inputs))[:, 0]
 
-    def learn(self, inputs: np.ndarray, worth: np.ndarray, rate: float) -> float:
-        """One step toward `worth` on the Huber loss. Returns the mean absolute error before it."""
+    def learn(self, inputs: np.ndarray, worth: np.ndarray, rate: float, tries: int = 1) -> float:
+        """One step toward `worth` on the Huber loss. Returns the mean absolute error before it.
+
+        Where each run of `tries` rows holds actions tried from one state, their differences weigh most, since
+        those are all that the actor learns from.
+        """
         for critic, target, adam in zip(self._critics, self._targets, self._optimisers, strict=True):
             error = critic(inputs) - worth[:, None]
-            critic.backward(error.clip(-1, 1) / len(error))
+            pull = error.clip(-1, 1).reshape(-1, tries)
+            pull += _DIFFERENCE_WEIGHT * (pull - pull.mean(axis=1, keepdims=True))
+            critic.backward(pull.reshape(-1, 1) / len(error))
             adam.step(critic.gradient, rate)
             target.track(critic, TRACKING_RATE)
         return float(np.abs(error).mean())
