@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from covey.core import route
-from covey.core.coverage.frontier import FAR_M, Frontier, claims, find_frontier, halve
+from covey.core.coverage.frontier import FAR_M, SQUARE, Frontier, claims, find_frontier, halve
 from covey.core.coverage.ground import Eye, Ground, blur, value_ground
 from covey.core.coverage.viewpoints import Viewpoints, Ways, find_viewpoints
 from covey.core.grid import Grid
@@ -55,7 +55,7 @@ class Surveyor:
         inside = np.zeros(grid.shape, np.uint8)
         rings = shapely.get_rings(shapely.get_parts(plan.area))
         grid.fill(inside, [shapely.get_coordinates(ring).view(complex).ravel() for ring in rings], 1)
-        self._inside = cv2.erode(inside, None, iterations=2).astype(bool)
+        self._inside = cv2.erode(inside, SQUARE, iterations=2).astype(bool)
 
     def survey(self, situation: Situation) -> Generator[None, None, Candidates | None]:
         frontier = find_frontier(situation, self._clearance_m)
@@ -178,6 +178,6 @@ def _peers_travel_m(situation: Situation, cells: np.ndarray) -> np.ndarray:
     grid = situation.knowledge.grid
     ways, coarse = halve(situation.knowledge.passable, grid)
     travel_m = route.travel_m(ways, coarse, [peer.position for peer in situation.teammates])
-    travel_m = cv2.erode(np.minimum(travel_m, np.float32(FAR_M), order="C"), None) + coarse.cell_m
+    travel_m = cv2.erode(np.minimum(travel_m, np.float32(FAR_M), order="C"), SQUARE) + coarse.cell_m
     rows, cols = np.divmod(cells, grid.cols)
     return travel_m[rows // 2, cols // 2]

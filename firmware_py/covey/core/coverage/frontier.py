@@ -10,9 +10,9 @@ from covey.core import route
 from covey.core.grid import Grid
 from covey.core.planners import Situation
 
-CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 FAR_M = 1e6  # stands for no way at all, where infinity would poison a sum
-_SQUARE = np.ones((3, 3), np.uint8)
+SQUARE = np.ones((3, 3), np.uint8)
 _SLIVER_CELLS = 3  # a smaller pocket is the grid's own noise
 _SLIVER_SHARE = 0.003  # the smallest pockets are left for good while they sum to less than this of the seen ground
 
@@ -49,18 +49,18 @@ class Frontier:
 def find_frontier(situation: Situation, clearance_m: float) -> Frontier:
     knowledge = situation.knowledge
     grid = knowledge.grid
-    wall = cv2.morphologyEx(knowledge.wall.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE).view(bool)
+    wall = cv2.morphologyEx(knowledge.wall.view(np.uint8), cv2.MORPH_CLOSE, SQUARE).view(bool)
     wall &= knowledge.wall | knowledge.unseen | ~knowledge.passable
     unseen, seen = knowledge.unseen & ~wall, ~(knowledge.unseen | wall)
 
     travel_m = np.minimum(situation.travel_m, np.float32(FAR_M), order="C")
     fringe = ~wall & (travel_m == FAR_M)
     for _ in range(math.ceil(clearance_m / grid.cell_m) + 2):
-        np.copyto(travel_m, cv2.erode(travel_m, CROSS) + np.float32(grid.cell_m), where=fringe)
+        np.copyto(travel_m, cv2.erode(travel_m, _CROSS) + np.float32(grid.cell_m), where=fringe)
     np.minimum(travel_m, FAR_M, out=travel_m)
 
     count, labels = cv2.connectedComponents(unseen.view(np.uint8), connectivity=4, ltype=cv2.CV_16U)
-    beside = cv2.dilate(labels, CROSS)
+    beside = cv2.dilate(labels, _CROSS)
     cells = np.flatnonzero(seen & (beside > 0) & (travel_m < FAR_M))
     touches = beside.take(cells)
     # A pocket with no mouth that a drone could enter is the inside of something, or out of reach.
@@ -83,7 +83,7 @@ def nearest_stand(situation: Situation, point: complex) -> complex | None:
 
 def halve(passable: np.ndarray, grid: Grid) -> tuple[np.ndarray, Grid]:
     """The ways on a grid of twice the cell, where distances cost a quarter. No door closes."""
-    wide = cv2.dilate(passable.view(np.uint8), _SQUARE[:2, :2], anchor=(0, 0))[::2, ::2].astype(bool)
+    wide = cv2.dilate(passable.view(np.uint8), SQUARE[:2, :2], anchor=(0, 0))[::2, ::2].astype(bool)
     return wide, Grid(grid.corner, 2 * grid.cell_m, *wide.shape)
 
 

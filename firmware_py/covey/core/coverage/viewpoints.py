@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from covey.core.coverage.frontier import FAR_M, Frontier
+from covey.core.coverage.frontier import FAR_M, SQUARE, Frontier
 from covey.core.planners import Situation
 from covey.core.vectors import unit
 
@@ -57,7 +57,7 @@ class Ways:
         index = np.arange(len(travel_m))
         # With a cell's index in its low bits, one erosion finds every cell's lowest neighbour.
         keys = np.rint(travel_m * np.float32(8 / grid.cell_m)).astype(float) * 65536 + index
-        back = cv2.erode(keys.reshape(grid.shape), None).astype(np.intp).ravel() & 65535
+        back = cv2.erode(keys.reshape(grid.shape), SQUARE).astype(np.intp).ravel() & 65535
         moves = (travel_m >= near_m) & (travel_m < FAR_M)
         back, self.passed = np.where(moves, back, index), worth.ravel() * moves
         for _ in range(int((travel_m * moves).max() / grid.cell_m + 1).bit_length()):

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    reward = args.reward or ("team" if args.trainer == "evolution" else "difference")
+    reward: RewardName = args.reward or ("team" if args.trainer == "evolution" else "difference")
     if (args.trainer, reward) == ("ddpg", "team"):
         raise InputError("--reward team: DDPG needs a reward for each step; give difference or selfish")
     maps = read_maps(args.maps) if args.maps else []
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             if number:
                 progress.log(**learner.learn(workers, rng, (number - 1) / args.rounds))
             if number % _CURVE_EVERY == 0 or number == args.rounds:
-                entrant = {"validation": partial(_float_actor, learner.actor)}
+                entrant: dict[str, Entrant] = {"validation": partial(_float_actor, learner.actor)}
                 progress.log(**measure(workers, validation, 1 + args.worlds // 6, entrant))
 
         network = learner.actor

@@ -18,7 +18,7 @@ _DRAWS = 50
 
 @dataclass(frozen=True)
 class Worlds:
-    """An endless numbered series of scenarios: on the user's maps, or on generated ones if there are none."""
+    """An endless numbered series of scenarios: on pieces of the user's maps, or on generated ones if there are none."""
 
     split: generate.Split
     maps: Sequence[Floorplan] = ()
@@ -31,17 +31,26 @@ class Worlds:
         for attempt in range(_DRAWS):
             seed, drones = number * _DRAWS + attempt, int(rng.choice(_FLEETS))
             try:
-                if self.maps:
-                    truth = self.maps[number % len(self.maps)]
-                    return Site(generate.scenario(kind, seed, self.split, drones=drones, truth=truth))
                 # Small worlds are cheap, and a longer view needs a larger one before any choice matters.
                 drawn = generate.scenario(kind, seed, self.split, drones=1)
                 gap_m = 10 * drawn.floorplan.grid.cell_m
                 side_m = min(11 * gap_m + 2 * drawn.sensor.range_m, 25 * gap_m) * rng.uniform(0.95, 1.15)
-                return Site(generate.scenario(kind, seed, self.split, drones=drones, side_m=side_m))
+                truth = _piece(self.maps[number % len(self.maps)], side_m, rng) if self.maps else None
+                return Site(generate.scenario(kind, seed, self.split, drones=drones, side_m=side_m, truth=truth))
             except ValueError:
                 continue
         raise InputError(f"--maps: map {number % len(self.maps) + 1} in name order has no room for a drone")
+
+
+def _piece(floorplan: Floorplan, side_m: float, rng: np.random.Generator) -> Floorplan:
+    """A square of a map, round some free cell. Raises ValueError if there is none."""
+    side = round(side_m / floorplan.grid.cell_m)
+    middle = np.unravel_index(rng.choice(np.flatnonzero(~floorplan.solid)), floorplan.solid.shape)
+    starts = (
+        max(min(int(at) - side // 2, size - side), 0) for at, size in zip(middle, floorplan.grid.shape, strict=True)
+    )
+    rows, cols = (slice(at, min(at + side, size)) for at, size in zip(starts, floorplan.grid.shape, strict=True))
+    return Floorplan(floorplan.grid.part(rows, cols), floorplan.solid[rows, cols])
 
 
 def fly(site: Site, planner: CoveragePlanner) -> Rehearsal:
