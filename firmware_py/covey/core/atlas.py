@@ -32,12 +32,14 @@ class Atlas:
 
     def knowledge(self, now_s: float) -> Knowledge:
         chart, cell_m = self.chart, self.grid.cell_m
-        hearsay = (self.shared.cells == WALL) & ~chart.seen
+        reported = self.shared.cells == WALL
+        hearsay = reported & ~chart.seen
         # A coarse wall is fatter than the real one. Err toward trying a gap: own sight settles it on arrival.
         passable = self._flyable & ~chart.tight & (room_m(hearsay, cell_m) >= max(self._needed_m - cell_m / 4, 1e-3))
         self._bars = [(bar, until_s) for bar, until_s in self._bars if until_s > now_s]
         unseen = self._inside & (self.shared.cells == UNSEEN) & ~self._given_up
-        wall = chart.wall | hearsay | ~self._inside
+        # Our own look may have grazed a wall that a peer saw well.
+        wall = chart.wall | (reported & ~chart.roomy) | ~self._inside
         return Knowledge(self.grid, unseen, wall, without(passable, self.grid, [bar for bar, _ in self._bars]))
 
     def window(self, position: complex, sides: Sequence[Side]) -> tuple[Grid, np.ndarray]:

@@ -67,7 +67,7 @@ class Core:
             self._obey(action, vehicle, unfit)
         hold = unfit or self._fleet.objection(vehicle.position, now_s)
         intent = self._intend(vehicle, hold, now_s)
-        wishes = intent.wishes(vehicle.position, self._helm.stop)
+        wishes = intent.wishes(vehicle, self._helm.stop)
         if not self._loose:
             self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wishes, intent.rank, now_s)
         setpoint = None if self._mode is Mode.IDLE else self._helm.keep() if hold else self._steer(intent, now_s)
@@ -196,7 +196,7 @@ class Core:
             self._change(Event.AT_PAD)
         else:
             self._change(Action.HOME if mission.when_done == "home" else Event.DONE)
-        return intent
+        return intent.within(self._plan.flight.max_speed_mps)
 
     def _steer(self, intent: Intent, now_s: float) -> Setpoint:
         position = self._track.vehicle.position

@@ -9,12 +9,13 @@ Only `_Judge.harm_m` decides what is safe. The search merely suggests.
 """
 
 import cmath
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey.core.limits import Limits
+from covey.core.limits import UNSEEN, Limits
 from covey.core.plan import MARGIN_M
 from covey.core.track import MARGIN_PER_M, StoppingPath, pull
 from covey.core.vectors import capped, unit
@@ -23,7 +24,7 @@ CREEP_M = 0.4  # the longest lead from inside a limit: about 0.4 m/s
 _TOLERANCE_M = 0.002
 _SURE_M = 0.03  # a breach shallower than this is mostly range noise, and slows nothing
 _SPARE_M = 0.02  # a retreat goes this much further than it must
-_SEARCH_LIMITS = 250
+_FACINGS = 64
 
 _TURNS_DEG = np.array([4, 8, 13, 18, 24, 31, 39, 48, 58, 70, 85, 100, 120, 140, 160])
 _TURNS = np.exp(1j * np.radians([0, *-_TURNS_DEG, *_TURNS_DEG, 180]))  # right before left, so ties pass on the right
@@ -87,21 +88,14 @@ class _Judge:
         """The setpoint most like the wanted one that seems safe, with each limit made straight about a known path."""
         heading = unit(wanted - base) or 1
         options = np.append(base + _FAN * (heading * lead_m), kept.setpoint)
-        _, away, excess_m, owed_m = self._measure(kept, 2 * lead_m)
-        give = np.broadcast_to(pull(len(kept.points))[:, None], away.shape)
-        outward = away / np.maximum(np.abs(away), 1e-9)
+        _, away, excess_m, owed_m = self._measure(kept, 1.5 * lead_m)
         shift = options - kept.setpoint
         longer_m = np.abs(options - self._position) - abs(kept.setpoint - self._position)
-        moves = np.stack([shift.real, shift.imag, -MARGIN_PER_M * longer_m], axis=1)
-
-        def shortfall_m(normal: np.ndarray, weight: np.ndarray, spare_m: np.ndarray) -> np.ndarray:
-            tight = np.argsort(spare_m / weight)[:_SEARCH_LIMITS]
-            gains = moves @ (np.stack([normal.real[tight], normal.imag[tight], np.ones(len(tight))]) * weight[tight])
-            return -(gains + spare_m[tight]).min(axis=1, initial=0.0)
-
-        steerable = give > 0.1
-        harm_m = shortfall_m(outward[steerable], give[steerable], excess_m[steerable])
-        unpaid_m = shortfall_m(outward[-1], give[-1], excess_m[-1] - owed_m - _SPARE_M)
+        moves = np.array([shift.real, shift.imag, -MARGIN_PER_M * longer_m], np.float32)
+        give = pull(len(kept.points))[2:, None]  # no setpoint moves the first points
+        harm_m = _shortfall_m(moves, away[2:].ravel(), (excess_m[2:] / give).ravel())
+        due = owed_m > 0
+        unpaid_m = _shortfall_m(moves, away[-1, due], (excess_m[-1] - owed_m)[due] - _SPARE_M) if due.any() else 0.0
         # Sliding along a limit at speed is better than slowing down in front of it.
         miss = (options - wanted) * (heading.conjugate() / lead_m)
         cost = miss.real**2 + 0.3 * miss.imag**2 + 10 * unpaid_m + 100 * harm_m + 1000 * (harm_m > _TOLERANCE_M)
@@ -117,4 +111,16 @@ class _Judge:
         needed_m = np.sqrt((limits.radius_m - breach_m + path.margin_m[:, None]) ** 2 + (path.stride_m**2 / 4)[:, None])
         excess_m = np.abs(away) - needed_m
         excess_m[0] = 0.0  # no setpoint can change where the drone is
-        return limits, away, excess_m, np.minimum(breach_m, CREEP_M / 2)
+        # Ground that is merely unseen is not flown toward, but is no reason to back away.
+        return limits, away, excess_m, np.minimum(breach_m, CREEP_M / 2) * (limits.owner != UNSEEN)
+
+
+def _shortfall_m(moves: np.ndarray, away: np.ndarray, spare_m: np.ndarray) -> np.ndarray:
+    """How far each move of the setpoint oversteps these straight limits. Of those that face alike, the tightest serves."""
+    facing = (np.arctan2(away.imag, away.real, dtype=np.float32) * (_FACINGS / math.tau) + _FACINGS / 2).astype(np.intp)
+    least_m = np.full(_FACINGS + 1, np.inf)
+    np.minimum.at(least_m, facing, spare_m)
+    tight = np.flatnonzero(spare_m == least_m[facing])
+    outward = away[tight] / np.maximum(np.abs(away[tight]), 1e-9)
+    gains_m = np.array([outward.real, outward.imag, np.ones(len(tight))], np.float32).T @ moves
+    return -(gains_m + spare_m[tight, None].astype(np.float32)).min(axis=0, initial=0.0)

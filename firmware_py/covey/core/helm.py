@@ -13,6 +13,7 @@ from covey.core.track import StoppingPath, Track
 from covey.core.vectors import capped
 
 _TURN_AHEAD_RAD = 2.0  # while looking round, the yaw setpoint runs this far ahead: the autopilot turns the short way
+_TRIM_GAIN, _TRIM_RECOVERY = 0.08, 0.001  # each tick
 _SHUFFLE_M = 0.3  # so short a move needs no turn to look
 
 
@@ -20,7 +21,7 @@ class Helm:
     def __init__(self, plan: Plan, track: Track) -> None:
         self._flight, self._fov_rad, self._track = plan.flight, plan.fov_rad, track
         self._standing: Setpoint | None = None
-        self._holding = False
+        self._holding, self._trim = False, 1.0
         self._unturned_rad = self._yaw_rad = 0.0
         self.blame: int | None = None
         self.facing_away = False
@@ -55,9 +56,7 @@ class Helm:
 
     def steer(self, intent: Intent, sight: Sight, limits: Limits, now_s: float) -> Setpoint:
         vehicle, standing = self._track.vehicle, self.stop
-        base, top_mps = self._track.carried_to(now_s), self._flight.max_speed_mps
-        # An airframe that answers faster than the model would otherwise settle a little over the limit.
-        top_mps = max(top_mps - 2 * max(abs(vehicle.velocity) - top_mps, 0.0), top_mps / 2)
+        base, top_mps = self._track.carried_to(now_s), self._govern()
         wanted = (
             intent.spot if intent.velocity is None else base + vehicle.motion.lead(capped(intent.velocity, top_mps))
         )
@@ -78,6 +77,13 @@ class Helm:
         verdict = guard.judge(wanted, standing, base, abs(vehicle.motion.lead(top_mps)), limits, path_to)
         self.blame, self._standing = verdict.blame, Setpoint(verdict.setpoint, self._flight.height_m, yaw_rad)
         return self._standing
+
+    def _govern(self) -> float:
+        """The speed to ask for at most. An airframe that is livelier than the model would settle over the limit."""
+        limit_mps = self._flight.max_speed_mps
+        excess = self._track.pace_mps / limit_mps - 1
+        self._trim = min(max(self._trim + min(-_TRIM_GAIN * excess, _TRIM_RECOVERY), 0.8), 1.0)
+        return limit_mps * (self._trim - min(max(excess, 0.0), 0.3))
 
     def _face(self, way: complex) -> float:
         yaw_rad = self._track.vehicle.yaw_rad

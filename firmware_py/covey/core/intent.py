@@ -1,6 +1,6 @@
 """What navigation asks of the helm on one tick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from covey.core.fleet import Fleet
@@ -8,10 +8,12 @@ from covey.core.reasons import Reason
 from covey.core.right_of_way import FIXED
 from covey.core.shared_map import SharedMap
 from covey.core.sight import Sight
+from covey.core.signals import Vehicle
+from covey.core.vectors import capped
 
 WISH_S = 3.0
 _SOON_S = 1.6  # a little beyond the setpoint, so that a line moves before it slows the drone
-_ABSURD_MPS = 100.0
+_LEAST_WISH = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,22 @@ class Intent:
     note: str = ""
     rank: int = FIXED
 
-    def wishes(self, position: complex, stop: complex) -> tuple[complex, complex]:
+    def within(self, top_mps: float) -> "Intent":
+        """The same, no faster than this. An actor's nonsense becomes a hold."""
+        if self.velocity is None:
+            return self
+        if abs(self.velocity.real) < 1e6 and abs(self.velocity.imag) < 1e6:  # a NaN fails this too
+            return replace(self, velocity=capped(self.velocity, top_mps))
+        return replace(self, velocity=None, reason=Reason.BAD_ACTOR)
+
+    def wishes(self, vehicle: Vehicle, stop: complex) -> tuple[complex, complex]:
         """Where it would like to be soon, and in a few seconds."""
-        soon = stop if self.spot is None else self.spot
-        if self.velocity is not None and abs(self.velocity) < _ABSURD_MPS:
-            soon = position + self.velocity * _SOON_S
-        return soon, soon if self.wish is None else self.wish
+        if not self.velocity:
+            return (stop, stop) if self.spot is None else (self.spot, self.spot)
+        # Long wishes give lines that are meant to be slid along. A drone that cannot slide asks for less, and gets it.
+        position, part = vehicle.position, min(_LEAST_WISH + abs(vehicle.velocity) / abs(self.velocity), 1.0)
+        soon = position + self.velocity * (_SOON_S * part)
+        return soon, soon if self.wish is None else position + (self.wish - position) * part**2
 
 
 class Navigation(Protocol):

@@ -10,7 +10,7 @@ import numpy as np
 
 from covey.core.vectors import dot
 
-OBSTACLE, AREA = -1, -2  # owners; a peer's limit is owned by its system id
+OBSTACLE, UNSEEN, AREA = -1, -2, -3  # owners; a peer's limit is owned by its system id
 _STRAIGHT_M = 1e6
 
 

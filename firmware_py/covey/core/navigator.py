@@ -1,6 +1,5 @@
 """Turns a mission into a wanted velocity: keeps the map, the course and the field fresh, and notices being stuck."""
 
-import cmath
 import math
 from collections import deque
 from collections.abc import Generator
@@ -138,17 +137,16 @@ class Navigator:
         if intent.reason is not Reason.GIVING_WAY:
             intent = replace(intent, reason=Reason.NONE, about=0)
         if self._stuck(_STUCK_S, 0.25):
-            held = {OBSTACLE: Reason.OBSTACLE, AREA: Reason.AREA_EDGE}.get(self._blame, Reason.PEER_IN_WAY)
+            held = (
+                Reason.PEER_IN_WAY if self._blame > 0 else Reason.AREA_EDGE if self._blame == AREA else Reason.OBSTACLE
+            )
             intent = replace(intent, reason=held, about=max(self._blame, 0))
         self._break_out(route, now_s)
 
         lead_m = abs(vehicle.motion.lead(self._speed_mps))
         if course.final and len(route) == 2 and abs(route[1] - position) < max(lead_m, 0.6) and field.blocker is None:
             return replace(intent, spot=course.goal)
-        velocity = self._path.steer(field, position, vehicle.velocity)
-        return (
-            replace(intent, velocity=velocity) if cmath.isfinite(velocity) else replace(intent, reason=Reason.BAD_ACTOR)
-        )
+        return replace(intent, velocity=self._path.steer(field, position, vehicle.velocity))
 
     def _stuck(self, span_s: float, pace: float) -> bool:
         """Whether the drone has stayed within what it flies in `span_s` at this part of its speed."""

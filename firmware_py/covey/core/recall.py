@@ -9,6 +9,7 @@ from covey.core.plan import Plan
 MEMORY_S = 15.0  # long enough to turn once round; things move, so no longer
 _REACH_CELLS = 40
 _SIDE_CELLS = 4 * _REACH_CELLS
+_SOLID = -1e30  # in place of a time; a cell never seen holds minus infinity
 _IDLE_S = 0.5  # while every direction is in view, a note this often is enough
 
 
@@ -32,16 +33,18 @@ class Recall:
         self._grid.fill(self._seen_s, [outline], now_s)
         # Rays are wider apart than cells, so a return marks a cell's width beyond it too.
         behind = hits + (hits - position) * (self._cell_m / np.maximum(np.abs(hits - position), 1e-6))
-        self._seen_s[self._grid.cells(np.append(hits, behind))] = -np.inf
+        self._seen_s[self._grid.cells(np.append(hits, behind))] = _SOLID
 
-    def edge(self, position: complex, ways: np.ndarray, now_s: float) -> tuple[np.ndarray, np.ndarray]:
-        """In each direction, where the remembered free ground ends, and when that place was seen."""
+    def edge(self, position: complex, ways: np.ndarray, now_s: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """In each direction, where the remembered free ground ends, when that place was seen, and if at an obstacle."""
         self._follow(position)
         seen_s = self._seen_s[self._grid.cells(position + ways[:, None] * self._steps_m)]
         unknown = seen_s < now_s - MEMORY_S
         unknown[:, -1] = True
-        last = np.maximum(unknown.argmax(axis=1) - 1, 0)
-        return position + ways * self._steps_m[last], np.maximum(seen_s[np.arange(len(ways)), last], now_s - MEMORY_S)
+        rays, first = np.arange(len(ways)), unknown.argmax(axis=1)
+        last = np.maximum(first - 1, 0)
+        when_s = np.maximum(seen_s[rays, last], now_s - MEMORY_S)
+        return position + ways * (np.maximum(first - 0.5, 0) * self._cell_m), when_s, seen_s[rays, first] == _SOLID
 
     def _follow(self, position: complex) -> None:
         off = (position - self._grid.centre(_SIDE_CELLS // 2, _SIDE_CELLS // 2)) / self._cell_m

@@ -1,5 +1,6 @@
 """Far planning: where to go next, and by which way. A round is spread over ticks, one costly stage in each."""
 
+import cmath
 from collections.abc import Generator
 from dataclasses import dataclass, field
 
@@ -72,7 +73,11 @@ class Router:
             vehicle, known = self._track.vehicle, Knowledge(self._grid, knowledge.unseen, knowledge.wall, passable)
             situation = Situation(known, travel, vehicle.position, vehicle.velocity, goal, traffic.teammates)
             choice = yield from self._coverage.choose(situation)
-            if choice is not None and (cell := nearest_cell(travel < np.inf, self._grid, choice)):
+            if (
+                choice is not None
+                and cmath.isfinite(choice)
+                and (cell := nearest_cell(travel < np.inf, self._grid, choice))
+            ):
                 route = self._route(passable, travel, cell)
                 return Course(reason=cause, about=self._culprit(route, traffic, cause)) if cause else Course(route)
         return Course(reason=Reason.EXPLORED, note=self._describe(self._atlas.unreached(knowledge)))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from covey.core.limits import OBSTACLE, Limits
+from covey.core.limits import OBSTACLE, UNSEEN, Limits
 from covey.core.plan import Plan
 from covey.core.recall import Recall
 from covey.core.signals import Ray, Scan
@@ -15,6 +15,8 @@ FRESH_S = 0.45  # two turns of the slowest scanner
 DRIFT_MPS = 0.05  # the assumed bound on how fast the position error wanders
 _SECTOR_RAD = math.tau / SECTORS
 _WAYS = np.exp(1j * (np.arange(SECTORS) + 0.5) * _SECTOR_RAD)
+_ENDLESS = np.full(SECTORS, np.inf)
+_SAME_M = 0.1
 _GROUND_M, _GROUND_PER_M = 0.3, 0.035  # a return this near the ground is the ground: bumps, and 2° of tilt error
 
 
@@ -26,6 +28,7 @@ class Sight:
         self._ends = np.zeros(SECTORS, complex)
         self._ways = _WAYS.copy()
         self._when_s = np.full(SECTORS, -np.inf)
+        self._solid = np.zeros(SECTORS, bool)
         self._recall = Recall(plan)
         self._earlier = self.hits = np.empty(0, complex)  # the returns of the scans before, and of the latest
         self.fresh = np.zeros(SECTORS, bool)
@@ -35,9 +38,9 @@ class Sight:
         if sweeps:
             ends, ways, range_m, when_s, hit = (np.concatenate(column) for column in zip(*sweeps, strict=True))
             nearest_last = np.argsort(-range_m)
-            sectors = np.floor(np.angle(ways) / _SECTOR_RAD).astype(np.intp)[nearest_last]
+            sectors = _sector(ways)[nearest_last]
             self._ends[sectors], self._ways[sectors] = ends[nearest_last], ways[nearest_last]
-            self._when_s[sectors] = when_s[nearest_last]
+            self._when_s[sectors], self._solid[sectors] = when_s[nearest_last], hit[nearest_last]
             self._earlier, self.hits = self.hits, ends[hit]
         self.fresh = self._when_s > now_s - FRESH_S
         if sweeps:
@@ -51,24 +54,31 @@ class Sight:
     def sees(self, way: complex) -> bool:
         """Whether the sectors round a direction are in view, but for a speckle or a leg."""
         sector = math.floor(math.atan2(way.imag, way.real) / _SECTOR_RAD)
-        return np.count_nonzero(self.fresh.take(range(sector - 20, sector + 21), mode="wrap")) > 28
+        return np.count_nonzero(self.fresh.take(range(sector - 10, sector + 11), mode="wrap")) > 12
 
     def limits(self, position: complex, now_s: float) -> Limits:
-        ends, ways, when_s = self._ends, self._ways, self._when_s
+        ends, ways, when_s, solid = self._ends, self._ways, self._when_s, self._solid
         if not self.fresh.all():
-            ends, ways, when_s, stale = ends.copy(), ways.copy(), when_s.copy(), ~self.fresh
+            ends, ways, when_s, solid, stale = ends.copy(), ways.copy(), when_s.copy(), solid.copy(), ~self.fresh
             ways[stale] = _WAYS[stale]
-            ends[stale], when_s[stale] = self._recall.edge(position, ways[stale], now_s)
-        # A thin pole can slip between the rays of one turn, so the returns of the turn before count too.
-        points = self._earlier[np.abs(self._earlier - position) < self._recall.reach_m]
-        age_s = np.append(now_s - when_s, np.full(len(points), FRESH_S / 2))
+            ends[stale], when_s[stale], solid[stale] = self._recall.edge(position, ways[stale], now_s)
+        # A thin pole can slip between the rays of one turn, so a return of the turn before counts if it is missed now.
+        offsets = self._earlier - position
+        missed = self._earlier[np.abs(offsets) < np.abs(ends[_sector(offsets)] - position) - _SAME_M]
+        count = len(missed)
+        drift_m = DRIFT_MPS * np.concatenate([now_s - when_s, np.full(count, FRESH_S / 2)])
         return Limits(
-            np.append(ends, points),
-            np.append(ways, np.ones(len(points))),
-            np.append(np.full(SECTORS, np.inf), np.zeros(len(points))),
-            self._flight.clearance_m + np.minimum(DRIFT_MPS * age_s, 2 * self._flight.position_error_m),
-            np.full(len(age_s), OBSTACLE),
+            np.concatenate([ends, missed]),
+            np.concatenate([ways, np.ones(count)]),
+            np.concatenate([_ENDLESS, np.zeros(count)]),
+            self._flight.clearance_m + np.minimum(drift_m, 2 * self._flight.position_error_m),
+            np.concatenate([np.where(solid, OBSTACLE, UNSEEN), np.full(count, OBSTACLE)]),
         )
+
+
+def _sector(ways: np.ndarray) -> np.ndarray:
+    """From -180 to 180, which serves as an index."""
+    return np.floor(np.arctan2(ways.imag, ways.real, dtype=np.float32) * (1 / _SECTOR_RAD)).astype(np.intp)
 
 
 def _level(scan: Scan, track: Track, now_s: float) -> tuple[np.ndarray, ...] | None:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -34,6 +35,12 @@ class Track:
     @property
     def vehicle(self) -> Vehicle:
         return self._past[-1]
+
+    @property
+    def pace_mps(self) -> float:
+        """Speed by the last second's positions. The estimator's velocity can be steadily off from them."""
+        first, last = self._past[0], self._past[-1]
+        return abs(last.position - first.position) / max(last.time_s - first.time_s, TICK_S)
 
     def forget(self) -> None:
         self._past.clear()
@@ -96,6 +103,7 @@ class Track:
         return StoppingPath(setpoint, points, margin_m, np.maximum(gaps_m[:-1], gaps_m[1:]))
 
 
+@cache
 def pull(count: int) -> np.ndarray:
     """How far each point of a stopping path moves when its setpoint moves by one, within the shaper's linear range."""
     phase = np.arange(count - 2) / _STEPS_PER_LAG

@@ -1,0 +1,79 @@
+"""Draw an encounter: a small world that the whole fleet must cross, on a bad link, with faults."""
+
+import itertools
+import math
+import random
+from dataclasses import replace
+
+from covey.core.plan import Flight, Member
+from covey_sitl import generate
+from covey_sitl.scenario import Fault, FaultKind, Radio, Scenario, Sensor
+
+_FAULTS: tuple[FaultKind, ...] = (
+    "radio_off",
+    "radio_off",
+    "deaf",
+    "mute",
+    "restart",
+    "restart",
+    "freeze",
+    "sensor_stall",
+)
+_FLEETS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10)
+
+
+def calm(seed: int, split: generate.Split = "test") -> Scenario:
+    """On a good link, with no wind and no faults. Each drone's goal is another's pad."""
+    rng = random.Random(f"{split} world {seed}")
+    drones, outdoors = rng.choice(_FLEETS), rng.random() < 0.25
+    bounds = [(1.5, 3), (0.5, 1), (2, 4), (0.3, 1.5)] if outdoors else [(0.8, 2), (0.2, 0.4), (0.8, 1.2), (0.02, 0.1)]
+    speed_mps, clearance_m, separation_m, error_m = (round(rng.uniform(*bound), 2) for bound in bounds)
+    flight = Flight(
+        max_speed_mps=speed_mps, clearance_m=clearance_m, separation_m=separation_m, position_error_m=error_m
+    )
+    kind = rng.choice(("forest", "field") if outdoors else generate.KINDS)
+    sensor = Sensor(range_m=round(rng.uniform(4, 8), 1))
+    for growth in itertools.count():
+        side_m = round(max(12, 2.6 * flight.spacing_m * (1 + math.sqrt(drones))) * 1.15**growth)
+        try:
+            world = generate.scenario(
+                kind,
+                seed,
+                split,
+                drones=drones,
+                corners=True,
+                side_m=side_m,
+                flight=flight,
+                sensor=sensor,
+                radio=Radio(),
+            )
+        except ValueError:  # no room for this fleet
+            continue
+        break
+    # The generator deals pads to opposite corners in turn, so neighbours on the roster swap across the middle.
+    pads = [member.pad for member in world.roster.values()]
+    goals = [pads[index ^ 1 if index ^ 1 < drones else index] for index in range(drones)]
+    if drones % 2:
+        goals[-1], goals[0] = goals[0], goals[-1]
+    roster = {number: Member(pad, goal) for number, pad, goal in zip(world.roster, pads, goals, strict=True)}
+    return replace(world, mission=type(world.mission)(kind="goto"), roster=roster)
+
+
+def rough(seed: int, split: generate.Split = "test") -> Scenario:
+    """The same, with loss, delay, wind, and faults that all begin within 8 s and all end."""
+    scenario, rng = calm(seed, split), random.Random(f"{split} weather {seed}")
+    late_s = rng.choice([0, rng.uniform(0, 0.5), rng.uniform(0, 0.5), rng.uniform(0.5, 2), 2])
+    steady = rng.random()
+    radio = Radio(
+        loss=round(rng.choice([0, rng.uniform(0, 0.5), rng.uniform(0, 0.5), rng.uniform(0.5, 0.9), 0.9]), 2),
+        delay_s=round(late_s * steady, 2),
+        jitter_s=round(late_s * (1 - steady), 2),
+    )
+    faults = []
+    for kind in dict.fromkeys(rng.choices(_FAULTS, k=rng.randint(1, 3))):
+        from_s = round(rng.uniform(2, 8), 1)
+        uav = None if kind == "radio_off" else rng.choice(list(scenario.roster))
+        faults.append(Fault(kind=kind, uav=uav, from_s=from_s, until_s=round(from_s + rng.uniform(1.5, 6), 1)))
+    sensor = Sensor(range_m=scenario.sensor.range_m, fov_deg=rng.choice([360] * 8 + [270, 87]))
+    wind_mps = rng.choice([0, 0, round(rng.uniform(0, 5), 1), 5])
+    return replace(scenario, radio=radio, faults=tuple(faults), wind_mps=wind_mps, sensor=sensor)

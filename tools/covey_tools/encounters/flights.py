@@ -1,0 +1,89 @@
+"""Fly one encounter and judge it."""
+
+import random
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from covey.actors import load_planners
+from covey.core.drone import Core
+from covey.core.plan import TICK_S, Plan
+from covey.core.planners import Planners
+from covey_sitl.generate import Split
+from covey_sitl.lockstep import Lockstep, Stepper
+from covey_sitl.outcome import ARRIVED_M, summarise
+from covey_sitl.scenario import Scenario
+from covey_tools.encounters import draw
+from covey_tools.encounters.pilots import Bare, Route, Vandal, Vice
+
+Mind = Literal["full", "bare", "orca", "unguarded"]
+SHORT_S = 16.0  # past the start of every fault, and through the first meeting
+
+
+@dataclass(frozen=True)
+class Encounter:
+    seed: int
+    mind: Mind
+    vice: Vice | None = None  # what replaces the actor or the route
+    rough: bool = True
+    duration_s: float = SHORT_S
+    split: Split = "test"
+
+    def scenario(self) -> Scenario:
+        return replace((draw.rough if self.rough else draw.calm)(self.seed, self.split), duration_s=self.duration_s)
+
+    def lockstep(self) -> Lockstep:
+        scenario = self.scenario()
+        return Lockstep(scenario, self.seed, lambda plan, uav: self._core(scenario, plan, uav))
+
+    def _core(self, scenario: Scenario, plan: Plan, uav: int) -> Stepper:
+        rng = random.Random(f"{self.seed} {uav}")
+        vandal = Vandal(self.vice, rng, plan.flight.max_speed_mps) if self.vice else None
+        if self.mind == "full":
+            ours = load_planners(plan)
+            return Core(plan, uav, Planners(ours.coverage, vandal or ours.path))
+        if self.mind == "bare":
+            return Core(plan, uav, lambda track: Bare(track, vandal or Route(scenario, uav), rng.random() < 0.3))
+        from covey_tools.encounters import rivals  # needs pyrvo
+
+        return (rivals.Orca if self.mind == "orca" else rivals.Unguarded)(scenario, uav)
+
+
+def campaign(count: int, split: Split = "test") -> list[Encounter]:
+    """Of every 15: five have vicious actors, one of them on the full core; one flies our own actors to the end."""
+    vices = get_args(Vice)
+    return [
+        Encounter(seed, "full", duration_s=900.0, split=split)
+        if seed % 15 == 1
+        else Encounter(seed, "bare" if seed % 15 else "full", None if seed % 3 else vices[seed // 3 % 3], split=split)
+        for seed in range(count)
+    ]
+
+
+def fly(encounter: Encounter) -> dict[str, Any]:
+    sim = encounter.lockstep()
+    summary, scenario = summarise(sim.run()), sim.scenario
+    positions, _ = sim.recording.tracks()
+    west, south, east, north = scenario.plan.area.bounds
+    inside = (positions.real > west) & (positions.real < east) & (positions.imag > south) & (positions.imag < north)
+    # With plain GPS a drone cannot know that it is within ARRIVED_M, so its position error is allowed on top.
+    gaps_m = np.abs(positions - [member.goal for member in scenario.roster.values()])
+    there = (gaps_m <= ARRIVED_M + scenario.flight.position_error_m).all(axis=1)
+    finish_s = round(there.argmax() * TICK_S, 1) if there[-1] and summary["finished"] else None
+    return {
+        **vars(encounter),
+        "world": scenario.name,
+        "drones": len(scenario.roster),
+        "loss": scenario.radio.loss,
+        "late_s": scenario.radio.delay_s + scenario.radio.jitter_s,
+        "broken": summary["broken"] + ([] if inside.all() else ["area"]),
+        "clearance_spare_m": round(summary["clearance_m"] - scenario.flight.clearance_m, 3),
+        "separation_spare_m": round(summary["separation_m"] - scenario.flight.separation_m, 3),
+        "separation_m": summary["separation_m"],
+        "faults": len(scenario.faults),
+        "faults_fired": summary["faults_fired"],
+        "finish_s": finish_s,
+        "radio_bytes_per_s": summary["radio_bytes_per_s"],
+        "last_words": summary["last_words"] if finish_s is None else {},
+    }
