@@ -28,14 +28,14 @@ _ACTION_LIMIT = 1.15  # past the end of its range, so that full speed survives q
 
 @dataclass(frozen=True)
 class Settings:
-    rounds: int = 60
+    rounds: int = 50
     flyers: int = 16
     steps: int = 200  # of each flyer in a round
     tries: int = 4  # actions tried from each state
     updates: int = 1500  # of the critics in a round; the actor has half as many
     batch: int = 64  # states
     replay: int = 80_000  # states
-    actor_sizes: tuple[int, ...] = (FEATURES, 96, 64, 2)
+    actor_sizes: tuple[int, ...] = (FEATURES, 128, 64, 2)
     critic_sizes: tuple[int, ...] = (STATE + 2, 128, 96, 1)
     discount: float = 0.93
     actor_rate: float = 2e-4

@@ -29,18 +29,18 @@ _NEW_GOAL_CHANCE = 0.06  # at each step: an exploring drone is sent somewhere el
 
 @dataclass(frozen=True)
 class Reward:
-    """The paper's equation 2. Its second output, the speed, needs one more term: for alarming the guard."""
+    """The paper's equation 2, and the terms that a speed output and a guard call for. Each is for one step."""
 
     hit: float = -10.0
     goal: float = 10.0
-    downhill: float = 1.0  # for a step at full speed
-    turn: float = 3.0  # a radian
-    sharp_turn: float = 1.0  # a radian squared
+    downhill: float = 1.0  # for the drop in potential that full speed gives
+    turn: float = 2.5  # a radian
+    time: float = 0.35  # enough that flying on for ever is worth less than the goal
+    curvature: float = 3.0  # a radian squared over each cell flown, so that slowing down makes no corner cheap
     astray: float = 0.1  # a radian off downhill: discounting would otherwise pay for putting a turn off
-    waste: float = 2.0  # for a step's length that gains nothing
-    time: float = 0.35
-    guard: float = 0.25  # a cell squared, by which the stopping path is too near, at full speed
-    buffer_cells: float = 1.0  # the map is this unsure of where the guard's limit lies
+    waste: float = 1.5  # for flying a full step's length that gains nothing
+    guard: float = 0.4  # a cell squared by which the stopping path is too near, at full speed
+    buffer_cells: float = 0.7  # the map is this unsure of where the guard's limit lies
 
 
 class Drone:
@@ -143,21 +143,32 @@ class Flyer:
         if spare * cell_m < -MARGIN_M - cell_m / 2:
             return after, weights.hit, True
         if _arrived(after, self._goal, top_mps):
-            still_to_turn_rad = abs(cmath.phase((self._goal - after.position) * after.velocity.conjugate()))
-            return after, weights.goal - 2 * weights.turn * min(still_to_turn_rad, 1.0), True
-        drop = min(max((was - now) * cell_m / (top_mps * STEP_S), -1.5), 1.5)
-        turned_rad = abs(cmath.phase(after.velocity * before.velocity.conjugate()))
-        # Setting out from rest is no turn. Slowing down must not make one cheap, or it would stop at every corner.
-        turned_rad = min(turned_rad, 0.8) * min(abs(before.velocity) / (LEAST_SPEED * top_mps), 1.0)
-        # Scaled by the speed, so that creeping through a tight gap always pays better than stopping short of it.
-        too_near = min(max(weights.buffer_cells - before.stopping_room_cells(field, asked), 0.0), 2.5)
-        reward = drop * weights.downhill - weights.time
-        reward -= weights.waste * (abs(after.position - before.position) / (top_mps * STEP_S) - drop)
-        reward -= weights.turn * turned_rad + weights.sharp_turn * min(turned_rad, 0.5) ** 2
-        reward -= weights.astray * min(
-            abs(cmath.phase(after.velocity * field.downhill(after.position).conjugate())), 0.8
+            return (
+                after,
+                weights.goal - 2 * weights.turn * _angle_rad(after.velocity, self._goal - after.position),
+                True,
+            )
+
+        stride_cells, flown_cells = top_mps * STEP_S / cell_m, abs(after.position - before.position) / cell_m
+        drop = min(max((was - now) / stride_cells, -1.5), 1.5)
+        setting_out = min(abs(before.velocity) / (LEAST_SPEED * top_mps), 1.0)  # from rest, no way is a turn
+        turned_rad = _angle_rad(after.velocity, before.velocity) * setting_out
+        too_near = min(max(weights.buffer_cells - before.stopping_room_cells(field, asked), 0.0), 2.0)
+        costs = (
+            weights.time,
+            weights.turn * turned_rad,
+            weights.curvature * min(turned_rad**2 / max(flown_cells, 0.3), 0.2),
+            weights.astray * _angle_rad(after.velocity, field.downhill(after.position)),
+            weights.waste * (flown_cells / stride_cells - drop),
+            # Scaled by the speed, so that creeping through a tight gap always pays better than stopping short.
+            weights.guard * too_near**2 * abs(asked) / top_mps,
         )
-        return after, reward - weights.guard * too_near**2 * abs(asked) / top_mps, False
+        return after, weights.downhill * drop - sum(costs), False
+
+
+def _angle_rad(first: complex, second: complex) -> float:
+    """Capped, so that stopping and going back costs no more than it must."""
+    return min(abs(cmath.phase(first * second.conjugate())), 0.8)
 
 
 def _arrived(drone: Drone, goal: complex, top_mps: float) -> bool:

@@ -56,15 +56,16 @@ class Course:
 def draw_course(rng: np.random.Generator, split: generate.Split, maps: Sequence[Floorplan]) -> Course:
     """From the user's maps, or generated if there are none. Most are flown at indoor limits, some at a field's."""
     for _ in range(_DRAWS):
-        (slowest, fastest), widest_m = ((0.2, 5.0), 2.0) if rng.random() < 0.25 else ((0.5, 2.0), 0.5)
+        (slowest, fastest), widest_m = ((0.2, 5.0), 2.0) if rng.random() < 0.25 else ((0.5, 2.0), 0.8)
         speed_mps, clearance_m = _log_uniform(rng, slowest, fastest), _log_uniform(rng, 0.2, widest_m)
         flight = Flight(max_speed_mps=speed_mps, clearance_m=clearance_m)
         if maps:
             floorplan = maps[rng.integers(len(maps))]
         else:
             kind, seed = str(rng.choice(generate.KINDS)), int(rng.integers(1 << 31))
-            gap_m = max(1.0, 2 * (clearance_m + COMFORT_M)) * rng.uniform(1, 1.4)
-            floorplan = generate.floorplan(kind, seed, split, side_m=18 * gap_m, gap_m=gap_m)
+            # Most of a generated world's passages are well over its least gap, and the tight ones teach most.
+            gap_m = 2 * (clearance_m + COMFORT_M) * _log_uniform(rng, 0.6, 1.4)
+            floorplan = generate.floorplan(kind, seed, split, side_m=22 * gap_m, gap_m=gap_m)
         try:
             return Course(floorplan, flight, rng)
         except ValueError:
