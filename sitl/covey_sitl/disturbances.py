@@ -10,7 +10,9 @@ _GUST_SHARE = 0.15  # each axis's standard deviation, as a share of the steady w
 _GUST_S = 2.0
 _TRIM_S = 1.5  # the autopilot leans into a change of wind over about this long
 _YIELD_S = 0.5
-_PUSH_S = 0.05  # metres of give for each m/s not yet leant into: 2 cm rms and 9 cm at worst in a 5 m/s wind
+# Metres of give for each m/s not yet leant into. Hovering in these gusts at 5 m/s, ArduCopter SITL is pushed
+# 0.10 m at the median, 0.25 m at the 95th percentile, and 0.3 to 0.43 m at worst in 100 s.
+_PUSH_S = 0.24
 
 
 class Wander:

@@ -13,6 +13,7 @@ from covey_sitl.scenario import FRAME, Scenario
 PRE_ROLL_LIMIT_S = 30.0  # time 0 comes when all are ready, or after this long
 _REPEAT_S = 0.25
 _SETTLED_MPS = 0.1
+_BUFFETING = 0.08  # gusts move a hovering drone at up to this share of the wind's speed
 _SETTLED_S = 2.0  # long enough for a finished drone to hear of more work, or to set off home
 
 
@@ -63,13 +64,14 @@ class Ending:
 
     def __init__(self, scenario: Scenario, faults: Faults) -> None:
         self._duration_s, self._faults = scenario.duration_s, faults
+        self._still_mps = _SETTLED_MPS + _BUFFETING * scenario.wind_mps
         self._busy_s = 0.0
         self.finished = False
 
     def reached(self, t_s: float, modes: Mapping[int, Mode], poses: Mapping[int, Pose]) -> bool:
         done = {uav for uav, pose in poses.items() if modes.get(uav) == Mode.FINISHED or pose.height_m < 0.1}
         if not all(
-            abs(pose.velocity) < _SETTLED_MPS and (uav in done or self._faults.disabled_for_good(uav, t_s))
+            abs(pose.velocity) < self._still_mps and (uav in done or self._faults.disabled_for_good(uav, t_s))
             for uav, pose in poses.items()
         ):
             self._busy_s = t_s

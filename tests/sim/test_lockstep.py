@@ -113,3 +113,7 @@ def test_a_core_with_no_guard_is_caught_hitting_the_wall():
 
     summary = summarise(Lockstep(errand(radio=Radio(enabled=False)), make_core=Reckless).run())
     assert summary["broken"] == ["clearance_m", "separation_m"]
+
+
+def test_a_run_in_wind_ends_although_no_drone_is_ever_quite_still():
+    assert Lockstep(errand(wind_mps=5)).run().finished

@@ -96,8 +96,8 @@ def test_a_drone_leans_into_the_wind_and_sees_the_ground_upwind():
     poses = fly(airframe(wind=5 + 0j), 300)
     assert np.degrees(np.mean([pose.pitch_rad for pose in poses])) == pytest.approx(11.7, abs=0.7)
     pushes = np.abs([pose.position for pose in poses])
-    assert 0.016 < np.sqrt(np.mean(pushes**2)) < 0.035
-    assert pushes.max() < 0.1
+    assert np.percentile(pushes, [50, 95]) == pytest.approx([0.10, 0.25], rel=0.25)  # as ArduCopter in these gusts
+    assert 0.3 < pushes.max() < 0.45
     leaning = Pose(0j, height_m=1, pitch_rad=math.radians(11.7))
     ranges = Scanner(open_world(), Sensor(), NoNoise()).ranges_m(leaning, [], 0)
     assert ranges[RAYS // 2] == pytest.approx(4.93, abs=0.01)
