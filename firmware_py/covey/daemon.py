@@ -22,6 +22,7 @@ from covey.sensors.sensor import Sensor
 from covey.site import Site
 
 _COUNTS_EVERY_S = 5.0
+_STATUS_EVERY_S = 1.0  # the flight log has every change; the journal need not
 _NO_CORE = Outputs(mode=Mode.IDLE, reason=Reason.NO_AUTOPILOT, text=Reason.NO_AUTOPILOT.text(), ready=False)
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class Daemon:
         self._sensors = [Sensor(table, now_s) for table in site.file.sensor]
         self._member: _Member | None = None
         self._problems: list[str] = []
-        self._counted_s = -math.inf
+        self._counted_s = self._status_s = -math.inf
 
     def tick(self, now_s: float, data: bytes) -> None:
         """`data` is what `listen` returned, and `now_s` was read after it."""
@@ -108,8 +109,8 @@ class Daemon:
                 if member:
                     member.log.write(Note(now_s, problem))
         self._problems = problems
-        if (status := describe(outputs)) != self.status:
-            self.status = status
+        if (status := describe(outputs)) != self.status and now_s - self._status_s >= _STATUS_EVERY_S:
+            self.status, self._status_s = status, now_s
             log.info("%s", status)
         if member and now_s - self._counted_s >= _COUNTS_EVERY_S:
             self._log_counts(member, now_s)

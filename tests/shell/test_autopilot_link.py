@@ -312,7 +312,7 @@ def test_ground_stations_see_our_state_in_under_200_bytes_a_second_at_the_very_w
     for step in range(300):
         rig.now_s += 0.1  # with the autopilot silent, we ask it the time as often as we ever do
         rig.link.receive(b"", rig.now_s)
-        outputs = replace(IDLE, mode=Mode(step // 10 % 6), text="x" * 200)
+        outputs = replace(IDLE, mode=Mode(step % 5), text="x" * 200)
         rig.sent += Codec(0, 0).parse(rig.link.send(outputs, [f"problem {step}"], rig.now_s))
     forwarded = [message for message in rig.sent if not getattr(message, "target_system", 0)]
     assert sum(len(message.get_msgbuf()) for message in forwarded) / 30 < 200

@@ -121,7 +121,9 @@ def test_no_process_outlives_the_launcher_not_even_a_frozen_one(sitl, tmp_path, 
     wait_for(lambda: not processes_in(tmp_path))
 
 
-@pytest.mark.parametrize(("binary", "words"), [("missing", "No such file"), ("/bin/false", "not a working ArduCopter")])
+@pytest.mark.parametrize(
+    ("binary", "words"), [("missing", "not an executable"), ("/bin/false", "not a working ArduCopter")]
+)
 def test_a_binary_that_is_not_arducopter_gets_one_line_and_exit_2(sitl, tmp_path, binary, words):
     run = sitl("run", "", "--arducopter", binary)
     assert words in run.communicate(timeout=60)[0].splitlines()[-1]

@@ -64,10 +64,10 @@ class AutopilotLink:
             self._message_s = now_s
             if self.system_id is None:
                 self._finder.hear(message, now_s)
-            elif is_autopilot(message) and message.get_srcSystem() == self.system_id:
-                self._hear(message, now_s)
             elif message.get_type() in ("COMMAND_LONG", "COMMAND_INT") and self._is_for_us(message):
                 self._controls.hear_command(message, waited_s)
+            elif is_autopilot(message) and message.get_srcSystem() == self.system_id:
+                self._hear(message, now_s)
         if self.system_id is None and (found := self._finder.decide(now_s)):
             self.system_id = self._codec.send.srcSystem = found
             self._ours_s = now_s

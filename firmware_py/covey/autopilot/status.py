@@ -7,7 +7,7 @@ from covey.core.modes import Mode
 from covey.core.reasons import Reason
 from covey.core.signals import Outputs
 
-_BEAT_S = 1.0
+_BEAT_S, _CHANGED_BEAT_S = 0.95, 0.35  # just short of a whole number of ticks
 _TEXT_EVERY_S = 2.0
 _SETTLED_S = 1.0  # a reason that passes sooner is not worth a line on the pilot's screen
 _CHUNK = 50
@@ -35,7 +35,7 @@ class Status:
         self._mode = Mode.IDLE
 
     def tell(self, outputs: Outputs, problems: list[str], now_s: float) -> None:
-        if now_s - self._beat_s >= _BEAT_S or outputs.mode != self._mode:
+        if now_s - self._beat_s >= (_BEAT_S if outputs.mode == self._mode else _CHANGED_BEAT_S):
             self._beat_s, self._mode = now_s, outputs.mode
             self._beat(outputs)
         if (state := describe(outputs)) != self._state:

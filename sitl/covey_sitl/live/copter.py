@@ -62,7 +62,7 @@ class Copter:
         """`port` is where its daemon listens."""
         self.channels_us = [1500, 1500, 1000, 1500, GUIDED_US, 1000, 1000, 1000]
         self.companion: Message | None = None
-        self.armed = self.has_flown = False
+        self.armed = self.reached_height = self._has_flown = False
         self.gps_time_s = 0.0  # of the newest truth
         self.truth: deque[tuple[float, Pose]] = deque([(0.0, Pose(home, 0.0, 0.0))])
         self.complaint = "it has said nothing"
@@ -96,13 +96,6 @@ class Copter:
     def death(self) -> str:
         """Empty while it runs."""
         return "" if self._process.poll() is None else last_words(self._output)
-
-    @property
-    def hovering(self) -> bool:
-        pose = self.truth[-1][1]
-        return (
-            self.has_flown and abs(pose.height_m - self._height_m) < _AT_HEIGHT_M and abs(pose.velocity) < _AT_REST_MPS
-        )
 
     def set_parameter(self, name: str, value: float) -> None:
         self._codec.send.param_set_send(self._uav, 1, name.encode(), value, mavlink.MAV_PARAM_TYPE_REAL32)
@@ -138,7 +131,7 @@ class Copter:
             self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
         elif kind == "EXTENDED_SYS_STATE":
             self._landed_state = message.landed_state
-            self.has_flown |= message.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR
+            self._has_flown |= message.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR
         elif kind == "STATUSTEXT":
             self.complaint = message.text
         elif kind == "SIM_STATE":
@@ -153,10 +146,12 @@ class Copter:
                 height_m = height_m if self._landed_state != mavlink.MAV_LANDED_STATE_ON_GROUND else 0.0
                 pose = Pose(position, yaw_rad, height_m, state.roll, state.pitch, complex(state.ve, state.vn))
                 self.truth.append((self.gps_time_s, pose))
+                settled = abs(height_m - self._height_m) < _AT_HEIGHT_M and abs(pose.velocity) < _AT_REST_MPS
+                self.reached_height |= self._has_flown and settled
 
     def _pilot(self) -> None:
         """Arm and take off in GUIDED, once. ArduCopter refuses until it is ready, so we simply keep asking."""
-        if self.has_flown:
+        if self._has_flown:
             self.channels_us[_THROTTLE_CHANNEL - 1] = 1500
             return
         command, quick_us = self._codec.command, 1e6 * (STEP_S if self.armed else _PILOT_EVERY_S)

@@ -5,7 +5,6 @@ its clock matches the launcher's. Position error is applied by moving the world:
 and the truth is that less the error.
 """
 
-import math
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,10 +22,11 @@ from covey_sitl.scenario import Scenario
 from covey_sitl.sky import Sky
 
 _BOOT_LIMIT_S = 120.0  # of wall time; even unhurried it takes 45 s
-_TAKEOFF_LIMIT_S = 120.0
+_TAKEOFF_LIMIT_S = 120.0  # enough to climb to the greatest height_m
 _TUNE_S = 0.2
 _CATCH_UP_S = 0.8
 _IN_STEP_S = 0.05
+_HOPELESS_S = 5.0
 
 
 class Copters:
@@ -40,7 +40,7 @@ class Copters:
             for uav, member in scenario.roster.items()
         }
         self._speedup, self._began_s, self._tuned_s = 1.0, 0.0, 0.0
-        self._behind_s = dict.fromkeys(self._copters, math.inf)
+        self._caught_up: set[int] = set()
 
     def boot(self, speedup: float) -> None:
         """Hurry each through its 40 s of starting up. The launcher's time begins on return."""
@@ -65,7 +65,7 @@ class Copters:
 
     @property
     def hovering(self) -> bool:
-        return all(copter.hovering and abs(self._behind_s[uav]) < _IN_STEP_S for uav, copter in self._copters.items())
+        return all(copter.reached_height and uav in self._caught_up for uav, copter in self._copters.items())
 
     def advance(self, now_s: float, steps: int, t_s: float) -> None:
         faults, poses = self._sky.faults, self.poses
@@ -80,7 +80,7 @@ class Copters:
             copter.exchange(self._error(uav))
             if tuning:
                 self._tune(uav, copter, airframe.wind.velocity)
-            if now_s > _TAKEOFF_LIMIT_S and not copter.has_flown:
+            if now_s > _TAKEOFF_LIMIT_S and not copter.reached_height:
                 raise RunError(f"ArduCopter {uav} did not take off: {copter.complaint}")
 
     def poses_at(self, then_s: float) -> Mapping[int, Pose] | None:
@@ -111,7 +111,11 @@ class Copters:
         if copter.death:
             raise RunError(f"ArduCopter {uav} stopped: {copter.death}")
         due_s = self.gps_start_s + (time.monotonic() - self._began_s) * self._speedup
-        behind_s = self._behind_s[uav] = due_s - copter.gps_time_s - STEP_S / 2
+        behind_s = due_s - copter.gps_time_s - STEP_S / 2
+        if abs(behind_s) < _IN_STEP_S:
+            self._caught_up.add(uav)
+        elif behind_s > _HOPELESS_S and (uav in self._caught_up or due_s - self.gps_start_s > _TAKEOFF_LIMIT_S):
+            raise RunError(f"ArduCopter {uav} cannot keep up on this machine; lower --speedup, or fly fewer drones")
         pace = self._speedup * max(1 + behind_s / _CATCH_UP_S, 0.5)
         copter.set_parameter("SIM_SPEEDUP", min(pace, BOOT_SPEEDUP))
         if self._windy:

@@ -17,11 +17,12 @@ from covey_sitl.live.autopilots import STEP_S, Autopilots, StandIns
 from covey_sitl.live.companion import KEY_FILE, Companion
 from covey_sitl.live.copters import Copters
 from covey_sitl.live.debrief import debrief
-from covey_sitl.live.host import LOOPBACK, Host, drain
+from covey_sitl.live.host import LOOPBACK, Host, RunError, drain
 from covey_sitl.recording import Recording
 from covey_sitl.scenario import Scenario
 from covey_sitl.sky import Sky, stream, visible_peers
 
+_START_LIMIT_S = 150.0  # of both simulated and wall time
 _SWITCH_LOW_US, _SWITCH_HIGH_US = 1000, 2000
 _SWITCH_LOW_S, _SWITCH_HIGH_S = 0.5, 2.0  # how long the pilot leaves it each way before trying again
 
@@ -96,6 +97,8 @@ class Launcher:
                     self._start_s = now_s
             t_s = round(now_s - self._start_s, 3) if now_s >= self._start_s else -1.0
             self._step(now_s, steps, t_s)
+            if t_s < 0 and min(now_s, now_s / self._speedup) > _START_LIMIT_S:
+                raise RunError(f"the fleet did not start: lower --speedup, or see the output in {self._folder}")
             if t_s < 0:
                 continue
             self.longest_step_s = max(self.longest_step_s, steps * STEP_S)

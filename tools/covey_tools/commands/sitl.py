@@ -1,10 +1,12 @@
 """`covey sitl`: fly a scenario in real time, with one real daemon for each drone."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
 from covey.actors import load_planners
+from covey.errors import InputError
 from covey.fly import speedup
 from covey_sitl.live.host import RunError
 from covey_sitl.live.launcher import Launcher
@@ -22,6 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.arducopter and not (args.arducopter.is_file() and os.access(args.arducopter, os.X_OK)):
+        raise InputError(f"{args.arducopter}: not an executable file; --arducopter takes an ArduCopter SITL binary")
     scenario = runs.prepare(args)
     load_planners(scenario.plan)  # a bad model is refused once, here, and not by every daemon
     launcher = Launcher(scenario, args.seed, args.out / runs.LOGS, args.speedup, args.arducopter)
