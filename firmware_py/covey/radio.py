@@ -13,8 +13,6 @@ from covey.ports import Port, SerialPort, UdpPort, parse_address
 
 Baud = Annotated[int, Meta(ge=9600, le=4_000_000)]
 
-_WIFI_BYTES_PER_S = 50_000.0  # a small share of the slowest Wi-Fi rate
-
 
 class RadioTable(Table, frozen=True, kw_only=True):
     """The site file's [radio]."""
@@ -32,7 +30,7 @@ class RadioTable(Table, frozen=True, kw_only=True):
     def capacity_bytes_per_s(self) -> float | None:
         if self.kind == "none":
             return None
-        return self.bytes_per_s or (self.baud / 10 if self.kind == "serial" else _WIFI_BYTES_PER_S)
+        return self.bytes_per_s or self.baud / 10
 
 
 def radio_port(table: RadioTable, addresses: dict[int, str | None]) -> Port | None:
