@@ -6,9 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from covey.core.drone import Core
-
 from covey.actors import load_planners
+from covey.core.drone import Core
 from covey.core.modes import Action, Mode
 from covey.core.plan import TICK_S, Plan
 from covey.core.signals import Inputs, Outputs, Scan
