@@ -13,13 +13,14 @@ from covey.core.limits import Disc, Side
 from covey.core.plan import MARGIN_M, Plan
 from covey.core.planners import Knowledge
 from covey.core.shared_map import UNSEEN, WALL, SharedMap
+from covey.core.track import Track
 
 _BAR_S = 45.0  # how long a gap that the guard would not pass stays shut
 
 
 class Atlas:
-    def __init__(self, plan: Plan, fence: Fence) -> None:
-        self._fence, self.grid = fence, plan.coarse
+    def __init__(self, plan: Plan, fence: Fence, track: Track) -> None:
+        self._fence, self._track, self.grid = fence, track, plan.coarse
         self._needed_m = plan.flight.clearance_m + MARGIN_M
         self.chart, self.shared = Chart(plan), SharedMap(self.grid)
         self._inside = fence.inside(self.grid)
@@ -28,14 +29,18 @@ class Atlas:
         self._bars: list[tuple[Disc, float]] = []
 
     def refresh(self, position: complex) -> None:
-        self.shared.add(self.chart, self.chart.refresh(position))
+        self.shared.add(self.chart, self.chart.refresh(position, self._track.gust_m))
 
     def knowledge(self, now_s: float) -> Knowledge:
         chart, cell_m = self.chart, self.grid.cell_m
         reported = self.shared.cells == WALL
         hearsay = reported & ~chart.seen
         # A coarse wall is fatter than the real one. Err toward trying a gap: own sight settles it on arrival.
-        passable = self._flyable & ~chart.tight & (room_m(hearsay, cell_m) >= max(self._needed_m - cell_m / 4, 1e-3))
+        passable = (
+            self._flyable
+            & ~chart.tight
+            & (room_m(hearsay, cell_m) >= max(self._needed_m + self._track.gust_m - cell_m / 4, 1e-3))
+        )
         self._bars = [(bar, until_s) for bar, until_s in self._bars if until_s > now_s]
         unseen = self._inside & (self.shared.cells == UNSEEN) & ~self._given_up
         # Our own look may have grazed a wall that a peer saw well.
@@ -57,7 +62,7 @@ class Atlas:
             spares_m += [np.abs(centres - bar.centre) - bar.radius_m for bar in near_bars]
         for spare_m in spares_m:
             room = np.minimum(room, spare_m + self._needed_m, dtype=np.float32)
-        return grid, room
+        return grid, room - np.float32(self._track.gust_m)
 
     def bar(self, disc: Disc, now_s: float) -> None:
         self._bars.append((disc, now_s + _BAR_S))

@@ -39,7 +39,7 @@ class Chart:
         self.cells_seen = 0
         if self._plan.prior:
             self._draw(self._plan.prior)
-            self._pool((slice(0, self._coarse.rows), slice(0, self._coarse.cols)))
+            self._pool((slice(0, self._coarse.rows), slice(0, self._coarse.cols)), 0.0)
 
     def observe(self, position: complex, outline: np.ndarray, hits: np.ndarray) -> None:
         """Take one look: the polygon in view, and the returns that are not the ground or a peer."""
@@ -55,10 +55,10 @@ class Chart:
         self._evidence[cells] = np.where(before, np.minimum(before + _RETURN, _SUREST), _FIRST_RETURN)
         np.maximum(evidence, in_view, out=evidence)
 
-    def refresh(self, position: complex) -> Box:
+    def refresh(self, position: complex, gust_m: float) -> Box:
         """Bring the coarse layers up to date round the drone, and say where."""
         box = _box(self._coarse, position, self._plan.range_m + self._plan.flight.max_speed_mps)
-        self._pool(box)
+        self._pool(box, gust_m)
         return box
 
     def window(self, position: complex) -> tuple[Grid, np.ndarray]:
@@ -75,7 +75,7 @@ class Chart:
         around = self._evidence[tuple(slice(side.start - halo, side.stop + halo) for side in box)]
         return room_m(around >= _WALL, self._fine.cell_m)[halo:-halo, halo:-halo]
 
-    def _pool(self, box: Box) -> None:
+    def _pool(self, box: Box, gust_m: float) -> None:
         ratio = self._ratio
         rows, cols = (slice(side.start * ratio + self._rim, side.stop * ratio + self._rim) for side in box)
         evidence, block = self._evidence[rows, cols], np.ones((ratio, ratio), np.uint8)
@@ -88,7 +88,7 @@ class Chart:
         seen, best_room_m = wall | (looked > 127), most(self._room_m((rows, cols)))
         self.cells_seen += np.count_nonzero(seen & ~self.seen[box])
         self.seen[box], self.wall[box] = seen, wall
-        self.tight[box] = wall | (best_room_m < self._plan.flight.clearance_m + MARGIN_M)
+        self.tight[box] = wall | (best_room_m < self._plan.flight.clearance_m + MARGIN_M + gust_m)
         self.roomy[box] = seen & (best_room_m > min(2.5 * ratio, self._halo) * self._fine.cell_m) & ~wall
 
     def _draw(self, prior: Floorplan) -> None:

@@ -48,6 +48,7 @@ def better_line(
     stop = peer.stop + drift + peer.velocity * _OVERSHOOT_S
     hull = [peer.position + drift, peer.position + drift + peer.velocity * 0.6, stop]
     margin_m = MARGIN_M + MARGIN_PER_M * np.array([0.0, 0.6 * abs(peer.velocity), abs(stop - hull[0])])
+    margin_m += path.gust_m * np.array([0.0, 0.5, 1.0])
     if present:  # it will not have crossed the line that it obeys
         for at, point in enumerate(hull):
             over_m = present.offset_m + keep_m + margin_m[at] - dot(present.normal, point)
@@ -56,6 +57,7 @@ def better_line(
     lowest_m = ((_ACROSS[:, None] * path.points).real + path.margin_m).max(axis=1) + keep_m
     highest_m = ((_ACROSS[:, None] * np.array(hull)).real - margin_m).min(axis=1) - keep_m
     # For each direction: the offsets that would leave us, and the peer, free to go on soon, and later too.
+    keep_m += path.gust_m
     ours_m = np.maximum((_ACROSS * np.array(wishes)[:, None]).real + keep_m + MARGIN_M, lowest_m)
     theirs_m = np.minimum((_ACROSS * np.array(peer.wishes)[:, None]).real - keep_m - MARGIN_M, highest_m)
     soon_m, later_m = (ours_m[0], theirs_m[0]), (ours_m.max(axis=0), theirs_m.min(axis=0))

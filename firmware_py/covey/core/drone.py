@@ -37,7 +37,7 @@ class Core:
         self.counts: Counter[str] = Counter()
         self._track, self._fence = Track(plan.flight.max_speed_mps), Fence(plan)
         self._sight, self._helm = Sight(plan), Helm(plan, self._track)
-        self._fleet, self._outbox = Fleet(plan, system_id), Outbox(plan)
+        self._fleet, self._outbox = Fleet(plan, system_id, self._track), Outbox(plan)
         self._battery = health.Battery(plan.flight)
         self._navigator: Navigation = (
             planners(self._track)
@@ -65,15 +65,16 @@ class Core:
         unfit = self._unfit(vehicle, inputs)
         for action in actions:
             self._obey(action, vehicle, unfit)
-        hold = unfit or self._fleet.objection(vehicle.position, now_s)
+        hold = unfit or self._fleet.objection(now_s)
         intent = self._intend(vehicle, hold, now_s)
         wishes = intent.wishes(vehicle, self._helm.stop)
         if not self._loose:
             self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wishes, intent.rank, now_s)
-        setpoint = None if self._mode is Mode.IDLE else self._helm.keep() if hold else self._steer(intent, now_s)
+        frozen = hold is not None and hold[0] is not Reason.TOO_NEAR
+        setpoint = None if self._mode is Mode.IDLE else self._helm.keep() if frozen else self._steer(intent, now_s)
 
         reason, about = hold or self._explain(intent)
-        ready = not hold and not self._battery.low
+        ready = not frozen and not self._battery.low
         return Outputs(
             mode=self._mode,
             reason=reason,
@@ -148,7 +149,7 @@ class Core:
             self.counts["position jumps"] += 1
         self._track.add(vehicle)
 
-        adrift = self._mode is Mode.IDLE and abs(vehicle.velocity) > _ADRIFT_MPS
+        adrift = self._mode is Mode.IDLE and abs(vehicle.velocity) > _ADRIFT_MPS + self._track.gust_m
         if (vehicle.airborne and not vehicle.guided) or taken_over or adrift or jumped:
             self._loose = True
         elif self._loose and (inputs.gps_time_s is not None or self._plan.radio_bytes_per_s is None):

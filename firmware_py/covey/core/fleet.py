@@ -11,13 +11,14 @@ from covey.core.modes import Mode
 from covey.core.plan import MARGIN_M, TICK_S, Plan
 from covey.core.reasons import Reason
 from covey.core.signals import Packet
-from covey.core.track import StoppingPath
+from covey.core.track import StoppingPath, Track
 from covey.core.wire import EPOCHS, Beacon
 
 SILENT_S = 4.0
-STILL_MPS = 0.15
+_STILL = 0.3
 _LOOSE_HORIZON_S = 2.0  # a drone under its pilot is given its speed times this, on top of its beacon's age
 _CLASH_S = 10.0  # a clash of system ids is believed for this long after the last sign of it
+_RECENT_S = 2.5
 _MAX_STRANGERS = 64
 
 
@@ -35,8 +36,8 @@ class Peer:
 
 
 class Fleet:
-    def __init__(self, plan: Plan, me: int) -> None:
-        self._plan, self._me = plan, me
+    def __init__(self, plan: Plan, me: int, track: Track) -> None:
+        self._plan, self._me, self._track = plan, me, track
         self._bits = {number: 1 << place for place, number in enumerate(sorted(plan.roster))}
         self._keep_m = plan.flight.spacing_m / 2
         self.peers: dict[int, Peer] = {}
@@ -69,7 +70,7 @@ class Fleet:
         elif known and (beacon.epoch - known.beacon.epoch) % EPOCHS > EPOCHS // 2:
             self._meet(peer, clash=True)  # one drone's epochs only go forward
         else:
-            if known and abs(beacon.velocity) < 2 * STILL_MPS * min(self._plan.flight.max_speed_mps, 1.0):
+            if known and abs(beacon.velocity) < _STILL * min(self._plan.flight.max_speed_mps, 1.0) + self._track.gust_m:
                 peer.moving_s = known.moving_s
             self.peers[number] = peer
             self._released.discard(number)
@@ -109,7 +110,10 @@ class Fleet:
                 pair.reply(fits)
             elif pair.proposal is None and not peer.beacon.loose and self._fresh(peer, now_s):
                 present = pair.lines[-1] if pair.agreed else None
-                if present is None or divide.hindrance_m(present, wishes, peer.beacon.wishes, self._keep_m) > 0:
+                if (
+                    present is None
+                    or divide.hindrance_m(present, wishes, peer.beacon.wishes, self._keep_m + self._track.gust_m) > 0
+                ):
                     late_s = min(now_s - peer.sent_s + peer.heard_s - peer.sent_s + TICK_S, 2.0)
                     line = divide.better_line(
                         present, path(), wishes, rank <= peer.beacon.rank, peer.beacon, late_s, self._keep_m
@@ -117,22 +121,34 @@ class Fleet:
                     if line and fits(pair.side(line)):
                         pair.propose(line)
 
-    def objection(self, position: complex, now_s: float) -> tuple[Reason, int] | None:
-        """Why this drone must hold still, and the peer concerned."""
+    def objection(self, now_s: float) -> tuple[Reason, int] | None:
+        """Why this drone may not set off, and the peer concerned."""
         if now_s - self._clash[0] < _CLASH_S:
             return Reason.DUPLICATE_ID, self._clash[1]
-        for number, pair in self.pairs.items():
-            if not (pair.settled or number in self._released or self._excused(number, position, now_s)):
+        lacking = [
+            number
+            for number, pair in self.pairs.items()
+            if not (
+                pair.settled or number in self._released or (number in self.peers and self.peers[number].beacon.loose)
+            )
+        ]
+        for number in lacking:
+            if not self._too_near(number, now_s):
                 foreign = any(key[0] == number for key in self._strangers)
                 return Reason.OTHER_SITE if foreign else Reason.NO_LINE, number
-        return None
+        return (Reason.TOO_NEAR, lacking[0]) if lacking else None
 
-    def _excused(self, number: int, position: complex, now_s: float) -> bool:
-        """Whether no line is to be had: the peer is under its pilot, or hovers too near for one to fit."""
-        if (peer := self.peers.get(number)) is None:
+    def _too_near(self, number: int, now_s: float) -> bool:
+        """Whether a peer hovers so near that no line fits until one of us backs away."""
+        if (peer := self.peers.get(number)) is None or now_s - peer.sent_s > _RECENT_S:
             return False
-        near = abs(peer.beacon.position - position) < self._plan.flight.spacing_m + 2 * MARGIN_M
-        return peer.beacon.loose or (near and now_s - peer.sent_s < 1.0 and abs(peer.beacon.velocity) < 0.5)
+        apart_m = abs(peer.beacon.position - self._track.vehicle.position)
+        return apart_m < self._plan.flight.spacing_m + self.berth_m and abs(peer.beacon.velocity) < 0.5
+
+    @property
+    def berth_m(self) -> float:
+        """The room beyond the spacing that two hovering drones need for a line."""
+        return 2 * (MARGIN_M + self._track.gust_m) + 0.05
 
     def sides(self) -> list[Side]:
         return [pair.side(line) for pair in self.pairs.values() for line in pair.lines]
@@ -142,8 +158,9 @@ class Fleet:
         unheld = [p for n, p in self.peers.items() if not self.pairs[n].agreed or p.beacon.mode is Mode.IDLE]
         discs = []
         for peer in (*unheld, *self._strangers.values()):
-            held = self.peers.get(peer.number) is peer and not peer.beacon.loose
-            roaming_m = 0.0 if held else abs(peer.beacon.velocity) * (now_s - peer.sent_s + _LOOSE_HORIZON_S)
+            roaming_m = self.berth_m / 2
+            if peer.beacon.loose or self.peers.get(peer.number) is not peer:
+                roaming_m += abs(peer.beacon.velocity) * (now_s - peer.sent_s + _LOOSE_HORIZON_S)
             discs.append(Disc(peer.beacon.position, self._plan.flight.spacing_m + roaming_m, peer.number))
         return discs
 

@@ -25,7 +25,7 @@ from covey.core.sight import Sight
 from covey.core.track import Track
 from covey.core.vectors import unit
 
-ARRIVED_M = 0.15
+_ARRIVED_M = 0.15
 _ROUND_S, _HURRIED_S, _LEISURE_S = 1.0, 0.4, 2.0  # between the starts of two planning rounds
 _FIELD_S, _REFRESH_S = 0.3, 0.5
 _BODY_M = 0.4  # returns this near a peer's centre are the peer
@@ -37,10 +37,10 @@ class Navigator:
     def __init__(self, plan: Plan, me: int, planners: Planners, track: Track, fence: Fence) -> None:
         self._plan, self._me, self._path, self._track = plan, me, planners.path, track
         self._speed_mps = plan.flight.max_speed_mps
-        self._atlas = Atlas(plan, fence)
+        self._atlas = Atlas(plan, fence, track)
         self.shared: SharedMap | None = self._atlas.shared
         self._router = Router(plan, me, self._atlas, planners.coverage, track)
-        self._manners = RightOfWay(plan, me)
+        self._manners = RightOfWay(plan, me, track)
         self._refreshed_s = self._advised_s = -math.inf
         self._place: complex | None = None
         self._restart()
@@ -97,7 +97,7 @@ class Navigator:
             note=course.note,
             rank=self._manners.rank(not self._done, now_s),
         )
-        if course.goal is None or (course.final and abs(course.goal - position) < ARRIVED_M):
+        if course.goal is None or (course.final and self._is_at(course.goal)):
             self._wake.clear()
             return replace(at_rest, spot=course.goal)
         return self._pursue(replace(at_rest, done=False, note=""), fleet, blame, now_s)
@@ -107,7 +107,10 @@ class Navigator:
         course, place = self._course, self._place
         if place is None:
             return course.reason is Reason.EXPLORED
-        return course.goal == place and abs(place - self._track.vehicle.position) < ARRIVED_M
+        return course.goal == place and self._is_at(place)
+
+    def _is_at(self, place: complex) -> bool:
+        return abs(place - self._track.vehicle.position) < _ARRIVED_M + 1.5 * self._track.gust_m
 
     def _pause_s(self, position: complex) -> float:
         course = self._course
@@ -153,7 +156,8 @@ class Navigator:
         ticks = round(span_s / TICK_S)
         return (
             len(self._wake) >= ticks
-            and abs(self._wake[-1][0] - self._wake[-ticks][0]) < pace * span_s * self._speed_mps
+            and abs(self._wake[-1][0] - self._wake[-ticks][0])
+            < pace * span_s * self._speed_mps + self._track.gust_m / 2
         )
 
     def _break_out(self, route: np.ndarray, now_s: float) -> None:
@@ -204,8 +208,8 @@ class Navigator:
 
     def _traffic(self, fleet: Fleet, now_s: float) -> Traffic:
         in_touch = {peer.number: peer for peer in fleet.in_touch(now_s)}
-        berth_m = 2 * MARGIN_M + 0.05
-        parked = {disc.owner: Disc(disc.centre, disc.radius_m + berth_m, disc.owner) for disc in fleet.discs(now_s)}
+        berth_m = fleet.berth_m
+        parked = {disc.owner: Disc(disc.centre, disc.radius_m + berth_m / 2, disc.owner) for disc in fleet.discs(now_s)}
         resting = []
         for number, peer in in_touch.items():
             disc = Disc(peer.beacon.position, self._plan.flight.spacing_m + berth_m, number)

@@ -45,6 +45,7 @@ class Reason(IntEnum):
     OUTSIDE_AREA = 31, "outside the area"
     BAD_MODEL = 32, "a model failed its self-test"
     ADRIFT = 33, "something else is moving the drone"
+    TOO_NEAR = 34, "too near drone {peer} for a dividing line; backs away when engaged"
 
     def text(self, peer: int = 0) -> str:
         return self.words.format(peer=peer)

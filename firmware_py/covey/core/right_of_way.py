@@ -17,6 +17,7 @@ from covey.core.limits import Disc
 from covey.core.plan import Plan
 from covey.core.reasons import Reason
 from covey.core.route import descend, nearest_cell, travel_m
+from covey.core.track import Track
 
 FIXED, AT_LEISURE = 255, 250  # the ranks of a drone that cannot step aside, and of one with nothing else to do
 _RANKS_APART = 8  # the length of a queue that can back out
@@ -27,14 +28,18 @@ _MAX_LANES = 3
 
 
 class RightOfWay:
-    def __init__(self, plan: Plan, me: int) -> None:
-        self._me, self._spacing_m = me, plan.flight.spacing_m
+    def __init__(self, plan: Plan, me: int, track: Track) -> None:
+        self._me, self._flight, self._track = me, plan.flight, track
         self._own_rank = _RANKS_APART * (1 + sorted(plan.roster).index(me))
         self._cornered_s = self._asked_s = -math.inf
         self._borrowed = FIXED
         self._nearest_m = math.inf
         self.to: int | None = None  # the peer that we are giving way to
         self.refuge: complex | None = None
+
+    @property
+    def _spacing_m(self) -> float:
+        return self._flight.spacing_m + 2 * self._track.gust_m
 
     def rank(self, busy: bool, now_s: float) -> int:
         if now_s - self._cornered_s < _CORNERED_S and busy:

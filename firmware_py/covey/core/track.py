@@ -1,5 +1,6 @@
 """The drone's own last second of flight: where it was when a ray was cast, and where it would stop."""
 
+import cmath
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from covey.core.signals import Vehicle
 # The motion model's error grows with the distance that it predicts. So margins shrink as the drone slows.
 MARGIN_PER_M = 0.08
 _STEPS_PER_LAG = 5
+# The wind is read from how the airframe leans. ArduCopter SITL leans 0.2 rad into 5 m/s, and gusts of 15% on top
+# of that push it up to 0.4 m off its setpoint.
+_LEAN_PER_MPS, _CALM_RAD, _GUST_M_PER_RAD = 0.041, 0.02, 2.0
+_WIND_S, _GRAVITY_MPS2 = 4.0, 9.81
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,16 @@ class StoppingPath:
     points: np.ndarray
     margin_m: np.ndarray  # how far from each point the drone may really be
     stride_m: np.ndarray  # the longer of the two gaps beside each point
+    gust_m: float  # the part of the last margins that is for the wind
 
 
 class Track:
     def __init__(self, max_speed_mps: float) -> None:
         self._max_speed_mps = max_speed_mps
         self._past: deque[Vehicle] = deque(maxlen=10)
+        self._wind_lean = 0j
+        self._windy_s = 0.0
+        self.gust_m = 0.0  # how far gusts may push the drone off its setpoint
         self._accel = 0j
 
     @property
@@ -53,7 +62,16 @@ class Track:
             else:
                 measured = (vehicle.velocity - self.vehicle.velocity) / dt_s
                 self._accel += (measured - self._accel) * min(1.0, 0.8 * dt_s / TICK_S)
+                self._feel_wind(vehicle, measured, dt_s)
         self._past.append(vehicle)
+
+    def _feel_wind(self, vehicle: Vehicle, accel: complex, dt_s: float) -> None:
+        if vehicle.airborne:
+            lean = -complex(vehicle.pitch_rad, vehicle.roll_rad) * cmath.rect(1, vehicle.yaw_rad)
+            unexplained = lean - accel / _GRAVITY_MPS2 - _LEAN_PER_MPS * vehicle.velocity
+            self._windy_s = min(self._windy_s + dt_s, max(_WIND_S, dt_s))
+            self._wind_lean += (unexplained - self._wind_lean) * (dt_s / self._windy_s)
+            self.gust_m = _GUST_M_PER_RAD * max(abs(self._wind_lean) - _CALM_RAD, 0.0)
 
     def pose(self, time_s: float) -> tuple[complex, float, float, float]:
         """Position, yaw, roll and pitch at a moment in the last second, or just after it."""
@@ -100,7 +118,8 @@ class Track:
         gaps_m = np.zeros(len(points) + 1)
         gaps_m[1:-1] = np.abs(points[1:] - points[:-1])
         margin_m = MARGIN_M + MARGIN_PER_M * gaps_m[:-1].cumsum()
-        return StoppingPath(setpoint, points, margin_m, np.maximum(gaps_m[:-1], gaps_m[1:]))
+        margin_m += self.gust_m * pull(len(points))  # a gust acts as a setpoint shifted by this much would
+        return StoppingPath(setpoint, points, margin_m, np.maximum(gaps_m[:-1], gaps_m[1:]), self.gust_m)
 
 
 @cache

@@ -5,7 +5,9 @@ import math
 import random
 from dataclasses import replace
 
-from covey.core.plan import Flight, Member
+from msgspec import structs
+
+from covey.core.plan import Flight, Member, Mission
 from covey_sitl import generate
 from covey_sitl.scenario import Fault, FaultKind, Radio, Scenario, Sensor
 
@@ -19,11 +21,15 @@ _FAULTS: tuple[FaultKind, ...] = (
     "freeze",
     "sensor_stall",
 )
+_ELBOW_S = 0.09  # times the wind: the room that gusts take, without which the guard refuses a gap
 _FLEETS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10)
 
 
-def calm(seed: int, split: generate.Split = "test") -> Scenario:
-    """On a good link, with no wind and no faults. Each drone's goal is another's pad."""
+def calm(seed: int, split: generate.Split = "test", elbow_m: float = 0.0) -> Scenario:
+    """On a good link, with no wind and no faults. Each drone's goal is another's pad.
+
+    Gaps and pads are laid out as if each drone needed `elbow_m` more room than it is promised.
+    """
     rng = random.Random(f"{split} world {seed}")
     drones, outdoors = rng.choice(_FLEETS), rng.random() < 0.25
     bounds = [(1.5, 3), (0.5, 1), (2, 4), (0.3, 1.5)] if outdoors else [(0.8, 2), (0.2, 0.4), (0.8, 1.2), (0.02, 0.1)]
@@ -31,10 +37,11 @@ def calm(seed: int, split: generate.Split = "test") -> Scenario:
     flight = Flight(
         max_speed_mps=speed_mps, clearance_m=clearance_m, separation_m=separation_m, position_error_m=error_m
     )
+    roomy = structs.replace(flight, clearance_m=clearance_m + elbow_m, separation_m=separation_m + 2 * elbow_m)
     kind = rng.choice(("forest", "field") if outdoors else generate.KINDS)
     sensor = Sensor(range_m=round(rng.uniform(4, 8), 1))
     for growth in itertools.count():
-        side_m = round(max(12, 2.6 * flight.spacing_m * (1 + math.sqrt(drones))) * 1.15**growth)
+        side_m = round(max(12, 2.6 * roomy.spacing_m * (1 + math.sqrt(drones))) * 1.15**growth)
         try:
             world = generate.scenario(
                 kind,
@@ -43,7 +50,7 @@ def calm(seed: int, split: generate.Split = "test") -> Scenario:
                 drones=drones,
                 corners=True,
                 side_m=side_m,
-                flight=flight,
+                flight=roomy,
                 sensor=sensor,
                 radio=Radio(),
             )
@@ -56,12 +63,14 @@ def calm(seed: int, split: generate.Split = "test") -> Scenario:
     if drones % 2:
         goals[-1], goals[0] = goals[0], goals[-1]
     roster = {number: Member(pad, goal) for number, pad, goal in zip(world.roster, pads, goals, strict=True)}
-    return replace(world, mission=type(world.mission)(kind="goto"), roster=roster)
+    return replace(world, mission=Mission(kind="goto"), flight=flight, roster=roster)
 
 
 def rough(seed: int, split: generate.Split = "test") -> Scenario:
     """The same, with loss, delay, wind, and faults that all begin within 8 s and all end."""
-    scenario, rng = calm(seed, split), random.Random(f"{split} weather {seed}")
+    rng = random.Random(f"{split} weather {seed}")
+    wind_mps = rng.choice([0, 0, round(rng.uniform(0, 5), 1), 5])
+    scenario = calm(seed, split, _ELBOW_S * wind_mps)
     late_s = rng.choice([0, rng.uniform(0, 0.5), rng.uniform(0, 0.5), rng.uniform(0.5, 2), 2])
     steady = rng.random()
     radio = Radio(
@@ -75,5 +84,4 @@ def rough(seed: int, split: generate.Split = "test") -> Scenario:
         uav = None if kind == "radio_off" else rng.choice(list(scenario.roster))
         faults.append(Fault(kind=kind, uav=uav, from_s=from_s, until_s=round(from_s + rng.uniform(1.5, 6), 1)))
     sensor = Sensor(range_m=scenario.sensor.range_m, fov_deg=rng.choice([360] * 8 + [270, 87]))
-    wind_mps = rng.choice([0, 0, round(rng.uniform(0, 5), 1), 5])
     return replace(scenario, radio=radio, faults=tuple(faults), wind_mps=wind_mps, sensor=sensor)
