@@ -34,7 +34,7 @@ class Atlas:
     def knowledge(self, now_s: float) -> Knowledge:
         chart, cell_m = self.chart, self.grid.cell_m
         reported = self.shared.cells == WALL
-        hearsay = reported & ~chart.seen
+        hearsay = reported & ~chart.sure & ~chart.wall
         # A coarse wall is fatter than the real one. Err toward trying a gap: own sight settles it on arrival.
         passable = (
             self._flyable

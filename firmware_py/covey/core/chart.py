@@ -35,7 +35,9 @@ class Chart:
     def forget(self) -> None:
         """Start again from the prior map, if there is one."""
         self._evidence = np.zeros(self._fine.shape, np.uint8)
-        self.seen, self.wall, self.tight, self.roomy = (np.zeros(self._coarse.shape, bool) for _ in range(4))
+        self.seen, self.wall, self.tight = (np.zeros(self._coarse.shape, bool) for _ in range(3))
+        # Seen together with its neighbours, so not merely grazed at the limit of range; and then far from any wall.
+        self.sure, self.roomy = (np.zeros(self._coarse.shape, bool) for _ in range(2))
         self.cells_seen = 0
         if self._plan.prior:
             self._draw(self._plan.prior)
@@ -89,7 +91,8 @@ class Chart:
         self.cells_seen += np.count_nonzero(seen & ~self.seen[box])
         self.seen[box], self.wall[box] = seen, wall
         self.tight[box] = wall | (best_room_m < self._plan.flight.clearance_m + MARGIN_M + gust_m)
-        self.roomy[box] = seen & (best_room_m > min(2.5 * ratio, self._halo) * self._fine.cell_m) & ~wall
+        self.sure[box] = sure = cv2.erode(seen.view(np.uint8), _NEIGHBOURS).view(bool)
+        self.roomy[box] = sure & (best_room_m > min(2.5 * ratio, self._halo) * self._fine.cell_m) & ~wall
 
     def _draw(self, prior: Floorplan) -> None:
         scale = prior.grid.cell_m / self._fine.cell_m

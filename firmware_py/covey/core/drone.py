@@ -188,7 +188,7 @@ class Core:
             return Intent()
         member, mission = self._plan.roster[self._me], self._plan.mission
         place = member.pad if self._mode is Mode.HOMING else member.goal if mission.kind == "goto" else None
-        intent = self._navigator.advise(place, self._fleet, self._helm.blame, now_s)
+        intent = self._navigator.advise(place, self._fleet, self._helm.blame, self._helm.facing_away, now_s)
         if intent.look_round:
             self._helm.look_round()
         if not intent.done:

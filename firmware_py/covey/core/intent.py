@@ -61,8 +61,11 @@ class Navigation(Protocol):
     def observe(self, sight: Sight, fleet: Fleet, now_s: float) -> None:
         """Take in the latest scans."""
 
-    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
-        """Head for `place`, or explore if it is None. `blame` owns the limit that the guard last had to enforce."""
+    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, turning: bool, now_s: float) -> Intent:
+        """Head for `place`, or explore if it is None.
+
+        On the last tick the guard had to enforce a limit owned by `blame`, or the drone was `turning` to look.
+        """
 
     def forget(self) -> None:
         """The position jumped, so the map is wrong."""

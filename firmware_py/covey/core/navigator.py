@@ -52,7 +52,7 @@ class Navigator:
         self._discs: list[Disc] = []
         self._round_s = self._field_s = self._peer_blamed_s = -math.inf
         self._wake: deque[tuple[complex, int]] = deque(maxlen=round(_FRUITLESS_S / TICK_S))  # position, cells seen
-        self._blame = OBSTACLE
+        self._blame, self._facing_ticks = OBSTACLE, 0
         self._looked_at: complex | None = None
         self._look_round = False
 
@@ -74,7 +74,7 @@ class Navigator:
         if now_s - self._refreshed_s > _REFRESH_S + TICK_S / 2:
             self._refresh(now_s)
 
-    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
+    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, turning: bool, now_s: float) -> Intent:
         if place != self._place or now_s - self._advised_s > _STUCK_S:
             self._place = place
             self._restart()
@@ -100,7 +100,7 @@ class Navigator:
         if course.goal is None or (course.final and self._is_at(course.goal)):
             self._wake.clear()
             return replace(at_rest, spot=course.goal)
-        return self._pursue(replace(at_rest, done=False, note=""), fleet, blame, now_s)
+        return self._pursue(replace(at_rest, done=False, note=""), fleet, blame, turning, now_s)
 
     @property
     def _done(self) -> bool:
@@ -121,7 +121,7 @@ class Navigator:
         )
         return _HURRIED_S if nearly_there or (self._field and self._field.blocked) else _ROUND_S
 
-    def _pursue(self, intent: Intent, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
+    def _pursue(self, intent: Intent, fleet: Fleet, blame: int | None, turning: bool, now_s: float) -> Intent:
         vehicle, course = self._track.vehicle, self._course
         position, route = vehicle.position, ahead_of(course.route, vehicle.position)
         if self._field is None or now_s - self._field_s > _FIELD_S - TICK_S / 2:
@@ -131,15 +131,18 @@ class Navigator:
             self._field = build_field(*window, position, route, self._discs, self._plan.flight)
         field = self._field
         blame = self._discs[field.blocker].owner if field.blocker is not None else OBSTACLE if field.blocked else blame
-        if blame is not None and (blame > 0 or now_s - self._peer_blamed_s > 2 * _STUCK_S):
-            self._blame = blame  # pressed between a peer and a wall, it is the peer that can be asked to move
-            self._peer_blamed_s = now_s if blame > 0 else self._peer_blamed_s
+        # Pressed between a peer and a wall, it is the peer that can be asked to move.
+        if blame is not None and blame > 0:
+            self._blame, self._peer_blamed_s = blame, now_s
+        elif now_s - self._peer_blamed_s > 2 * _STUCK_S:
+            self._blame = blame or OBSTACLE
+        self._facing_ticks = 0 if turning else self._facing_ticks + 1
         self._wake.append((position, self._atlas.chart.cells_seen))
 
         intent = replace(intent, wish=along(route, WISH_S * self._speed_mps))
         if intent.reason is not Reason.GIVING_WAY:
             intent = replace(intent, reason=Reason.NONE, about=0)
-        if self._stuck(_STUCK_S, 0.25):
+        if self._stalled(_STUCK_S, 0.25):
             held = (
                 Reason.PEER_IN_WAY if self._blame > 0 else Reason.AREA_EDGE if self._blame == AREA else Reason.OBSTACLE
             )
@@ -150,6 +153,10 @@ class Navigator:
         if course.final and len(route) == 2 and abs(route[1] - position) < max(lead_m, 0.6) and field.blocker is None:
             return replace(intent, spot=course.goal)
         return replace(intent, velocity=self._path.steer(field, position, vehicle.velocity))
+
+    def _stalled(self, span_s: float, pace: float) -> bool:
+        """Stuck, and not for having had to turn."""
+        return self._facing_ticks * TICK_S >= span_s and self._stuck(span_s, pace)
 
     def _stuck(self, span_s: float, pace: float) -> bool:
         """Whether the drone has stayed within what it flies in `span_s` at this part of its speed."""
@@ -164,8 +171,7 @@ class Navigator:
         """When the map promises a way that is not there, strike that way out."""
         position, goal = self._track.vehicle.position, complex(route[-1])
         fruitless = self._stuck(_FRUITLESS_S, 0.12) and self._wake[0][1] == self._wake[-1][1]
-        patience_s = _SHUT_S * (2 if self._plan.fov_rad < math.pi else 1)  # a narrow view takes time to turn
-        if self._blame <= 0 and (fruitless or self._stuck(patience_s, 0.08)):
+        if self._blame <= 0 and (fruitless or self._stalled(_SHUT_S, 0.08)):
             radius_m = max(0.3, self._atlas.grid.cell_m)
             if not (self._course.final and abs(goal - position) < 2 * radius_m):
                 way = unit(along(route, 2 * radius_m) - position)

@@ -9,6 +9,7 @@ from covey.errors import InputError
 BENCHMARKS = {
     "speed": ("covey_tools.bench.speed", "what a tick, a daemon and the simulator cost"),
     "planners": ("covey_tools.bench.planners", "the actors against the classical planners, on paired runs"),
+    "safety": ("covey_tools.bench.safety", "separation and clearance in thousands of bad encounters"),
 }
 _EXTRA = ("matplotlib", "psutil", "scipy")  # benchmarks import these only once they run
 

@@ -21,7 +21,7 @@ _FAULTS: tuple[FaultKind, ...] = (
     "freeze",
     "sensor_stall",
 )
-_ELBOW_S = 0.09  # times the wind: the room that gusts take, without which the guard refuses a gap
+ELBOW_S = 0.09  # times the wind: the room that gusts take, without which the guard refuses a gap
 _FLEETS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10)
 
 
@@ -70,7 +70,7 @@ def rough(seed: int, split: generate.Split = "test") -> Scenario:
     """The same, with loss, delay, wind, and faults that all begin within 8 s and all end."""
     rng = random.Random(f"{split} weather {seed}")
     wind_mps = rng.choice([0, 0, round(rng.uniform(0, 5), 1), 5])
-    scenario = calm(seed, split, _ELBOW_S * wind_mps)
+    scenario = calm(seed, split, ELBOW_S * wind_mps)
     late_s = rng.choice([0, rng.uniform(0, 0.5), rng.uniform(0, 0.5), rng.uniform(0.5, 2), 2])
     steady = rng.random()
     radio = Radio(

@@ -67,9 +67,9 @@ def fly(encounter: Encounter) -> dict[str, Any]:
     positions, _ = sim.recording.tracks()
     west, south, east, north = scenario.plan.area.bounds
     inside = (positions.real > west) & (positions.real < east) & (positions.imag > south) & (positions.imag < north)
-    # With plain GPS a drone cannot know that it is within ARRIVED_M, so its position error is allowed on top.
+    # With plain GPS a drone cannot know that it is within ARRIVED_M, and gusts move it, so both are allowed on top.
     gaps_m = np.abs(positions - [member.goal for member in scenario.roster.values()])
-    there = (gaps_m <= ARRIVED_M + scenario.flight.position_error_m).all(axis=1)
+    there = (gaps_m <= ARRIVED_M + scenario.flight.position_error_m + draw.ELBOW_S * scenario.wind_mps).all(axis=1)
     finish_s = round(there.argmax() * TICK_S, 1) if there[-1] and summary["finished"] else None
     return {
         **vars(encounter),

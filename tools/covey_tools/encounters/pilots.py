@@ -87,7 +87,7 @@ class Bare:
     def observe(self, sight: Sight, fleet: Fleet, now_s: float) -> None:
         self._hits = sight.hits
 
-    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, now_s: float) -> Intent:
+    def advise(self, place: complex | None, fleet: Fleet, blame: int | None, turning: bool, now_s: float) -> Intent:
         position = self._track.vehicle.position
         if isinstance(self._pilot, Route):
             return self._pilot.intent(position)
