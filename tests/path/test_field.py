@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from covey.core.field import Disc, build_field
+from covey.core.field import build_field
 from covey.core.grid import Grid, room_m
+from covey.core.limits import Disc
 from covey.core.plan import MARGIN_M, WINDOW_CELLS, Flight
 
 GRID = Grid(-3.75 - 3.75j, 0.1, WINDOW_CELLS, WINDOW_CELLS)

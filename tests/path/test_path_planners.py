@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from covey.actors import load_path_planner
-from covey.core.field import Disc, build_field
+from covey.core.field import build_field
 from covey.core.grid import Grid, room_m
+from covey.core.limits import Disc
 from covey.core.path.actor import PathActor, observe
 from covey.core.plan import Flight, Mission
 from covey_tools.training.path_flights import Drone, measure, trials

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from covey.core.grid import Grid
+from covey.core.limits import Disc
 from covey.core.motion import Motion
 from covey.core.plan import MARGIN_M, Flight
 from covey.core.route import descend, farthest_in_sight, nearest_cell, travel_m
@@ -23,14 +24,6 @@ _REPULSION_SLOPE = 0.9
 _WAY_OUT_SLOPE = 1.5  # steeper than the attraction, so that getting clear comes before getting on
 _NEAR_ENOUGH_CELLS = 2.5  # a goal this near to passable ground counts as reached from there
 _STENCIL = np.array([[1, -1, 1j, -1j]], np.complex64)
-
-
-@dataclass(frozen=True)
-class Disc:
-    """Ground that the drone's centre must keep out of."""
-
-    centre: complex
-    radius_m: float
 
 
 @dataclass(frozen=True)
