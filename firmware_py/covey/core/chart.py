@@ -50,7 +50,7 @@ class Chart:
         in_view = np.zeros(evidence.shape, np.uint8)
         self._fine.part(*box).fill(in_view, [outline], 1)
         # The polygon's edge runs along walls between sparse returns, and must not wear them away.
-        evidence[:] = cv2.subtract(evidence, cv2.erode(in_view, _NEIGHBOURS) & (evidence > 1))
+        evidence[:] = cv2.subtract(evidence, cv2.erode(in_view, _NEIGHBOURS) * (evidence > 1))
         rays = hits - position
         cells = self._fine.cells(hits + rays * (_DEEPER_M / np.maximum(np.abs(rays), _DEEPER_M)))
         before = self._evidence[cells]

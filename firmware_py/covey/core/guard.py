@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.core.limits import UNSEEN, Limits
+from covey.core.limits import OBSTACLE, UNSEEN, Limits
 from covey.core.plan import MARGIN_M
 from covey.core.track import MARGIN_PER_M, StoppingPath, pull
 from covey.core.vectors import capped, unit
@@ -44,6 +44,7 @@ def judge(
     lead_m: float,
     limits: Limits,
     path_to: Callable[[complex], StoppingPath],
+    error_m: float,
 ) -> Verdict:
     """Choose the setpoint to send. One that lies `lead_m` from `base` makes the drone fly at the speed limit."""
     wanted = base + capped(wanted - base, lead_m) if cmath.isfinite(wanted) else standing
@@ -60,11 +61,16 @@ def judge(
     tried = []
     for setpoint in (best, (best + standing) / 2, standing):
         harm_m, _ = court.harm_m(kept if setpoint == standing else path_to(setpoint), retreating=False)
-        if harm_m <= _TOLERANCE_M:
-            return Verdict(setpoint, blame)
         tried.append((harm_m, setpoint))
-    # Nothing is safe, as when something steps in front of a moving drone. Do the least harm.
-    return Verdict(min(tried, key=lambda trial: trial[0])[1], blame)
+        if harm_m <= _TOLERANCE_M:
+            break
+    # If nothing is safe, as when something steps in front of a moving drone, do the least harm.
+    setpoint = min(tried, key=lambda trial: trial[0])[1]
+    if error_m and court.pressed_m > MARGIN_M / 2 and abs(setpoint - standing) < _SPARE_M:
+        # The estimate is drifting, and pins us between an obstacle and a limit that is drawn in its frame. To stay
+        # truly still we must use the allowance that those limits make for its error.
+        setpoint = judge(standing, standing, base, lead_m, limits.eased(error_m), path_to, 0.0).setpoint
+    return Verdict(setpoint, blame)
 
 
 class _Judge:
@@ -74,6 +80,7 @@ class _Judge:
         self._limits, self._position = limits, position
         self._slack_m = np.abs(limits.away(position)) - limits.radius_m - MARGIN_M
         self.breach_m = -self._slack_m.min(initial=0.0)
+        self.pressed_m = -self._slack_m.min(initial=0.0, where=limits.owner == OBSTACLE)
 
     def harm_m(self, path: StoppingPath, *, retreating: bool) -> tuple[float, int]:
         """How far a path goes where it must not, summed over its points, and whose limit it breaks most."""
@@ -116,7 +123,7 @@ class _Judge:
 
 
 def _shortfall_m(moves: np.ndarray, away: np.ndarray, spare_m: np.ndarray) -> np.ndarray:
-    """How far each move of the setpoint oversteps these straight limits. Of those that face alike, the tightest serves."""
+    """How far each move of the setpoint oversteps these straight limits, keeping the tightest that faces each way."""
     facing = (np.arctan2(away.imag, away.real, dtype=np.float32) * (_FACINGS / math.tau) + _FACINGS / 2).astype(np.intp)
     least_m = np.full(_FACINGS + 1, np.inf)
     np.minimum.at(least_m, facing, spare_m)

@@ -74,7 +74,8 @@ class Helm:
         def path_to(setpoint: complex) -> StoppingPath:
             return self._track.stopping_path(now_s, standing, setpoint)
 
-        verdict = guard.judge(wanted, standing, base, abs(vehicle.motion.lead(top_mps)), limits, path_to)
+        lead_m = abs(vehicle.motion.lead(top_mps))
+        verdict = guard.judge(wanted, standing, base, lead_m, limits, path_to, self._flight.position_error_m)
         self.blame, self._standing = verdict.blame, Setpoint(verdict.setpoint, self._flight.height_m, yaw_rad)
         return self._standing
 

@@ -4,7 +4,7 @@ A ray's end and the unseen ground behind it are a half-line, an edge of the area
 point, and the far side of a dividing line is a disc so large that its rim is straight.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,6 +60,11 @@ class Limits:
 
     def __getitem__(self, chosen: np.ndarray) -> "Limits":
         return Limits(*(column[chosen] for column in vars(self).values()))
+
+    def eased(self, error_m: float) -> "Limits":
+        """Without the allowance for position error, in the limits that the sensors cannot see."""
+        sensed = (self.owner == OBSTACLE) | (self.owner == UNSEEN)
+        return replace(self, radius_m=self.radius_m - error_m * ~sensed)
 
     def away(self, points: np.ndarray | complex) -> np.ndarray:
         """The vector from each segment to a point, or to each of a column of points."""

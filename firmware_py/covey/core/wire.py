@@ -132,7 +132,8 @@ def decode(payload: bytes, frame: Frame) -> Message:
         data = inflate.decompress(payload[_MAP.size :], _MAX_MAP_BYTES)
         if not inflate.eof:
             raise ValueError("the map data is cut short or too long")
-        return {_TILES: Tiles, _INVENTORY: Inventory}[kind](digest, data)
+        kinds: dict[int, type[Tiles | Inventory]] = {_TILES: Tiles, _INVENTORY: Inventory}
+        return kinds[kind](digest, data)
     except (LookupError, struct.error, zlib.error) as error:
         raise ValueError(f"malformed payload: {error}") from error
 

@@ -11,7 +11,7 @@ BENCHMARKS = {
     "planners": ("covey_tools.bench.planners", "the actors against the classical planners, on paired runs"),
     "safety": ("covey_tools.bench.safety", "separation and clearance in thousands of bad encounters"),
 }
-_EXTRA = ("matplotlib", "psutil", "scipy")  # benchmarks import these only once they run
+_EXTRA = ("matplotlib", "psutil", "pyrvo", "scipy")  # benchmarks import these only once they run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

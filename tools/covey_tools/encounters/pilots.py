@@ -13,6 +13,7 @@ from covey.core.fleet import Fleet
 from covey.core.intent import WISH_S, Intent
 from covey.core.plan import COMFORT_M
 from covey.core.route import ahead_of, along, descend, nearest_cell, pull_taut, travel_m
+from covey.core.shared_map import SharedMap
 from covey.core.sight import Sight
 from covey.core.track import Track
 from covey.core.vectors import unit
@@ -77,7 +78,7 @@ class Vandal:
 class Bare:
     """Navigation with no map, so that a core runs its guard and lines alone."""
 
-    shared = None
+    shared: SharedMap | None = None
     home_m = 0.0
 
     def __init__(self, track: Track, pilot: Route | Vandal, at_walls: bool) -> None:

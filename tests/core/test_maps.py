@@ -1,0 +1,118 @@
+"""What a drone makes of its scans, and what the fleet shares."""
+
+import math
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from core.yard import Run, yard
+from covey.core.chart import Chart
+from covey.core.grid import Grid
+from covey.core.shared_map import WALL, SharedMap
+from covey.core.sight import Sight
+from covey.core.signals import Ray, Scan, Vehicle
+from covey.core.track import Track
+from covey_sitl.scenario import Fault, Radio
+
+PLAN = yard([(7 + 4j, 8 + 4j)]).plan
+
+
+def rays(bearings_deg, ranges_m, time_s=0.0, ages_s=0.0, **more):
+    bearing = np.radians(bearings_deg, dtype=np.float32)
+    return Scan(
+        time_s=time_s,
+        age_s=np.broadcast_to(np.float32(ages_s), bearing.shape),
+        bearing_rad=bearing,
+        range_m=np.broadcast_to(np.float32(ranges_m), bearing.shape),
+        kind=np.full(bearing.shape, Ray.HIT, np.uint8),
+        width_rad=math.radians(0.8),
+        **more,
+    )
+
+
+def hits(scan, *vehicles):
+    track, sight = Track(2), Sight(PLAN)
+    for vehicle in vehicles:
+        track.add(Vehicle(**{"time_s": 0, "position": 0j, "velocity": 0j, "height_m": 2, "yaw_rad": 0, **vehicle}))
+    sight.take((scan,), track, scan.time_s)
+    return sight.hits
+
+
+@pytest.mark.parametrize(
+    ("bearing_deg", "attitude"),
+    [(0, {"pitch_rad": -0.349}), (180, {"pitch_rad": 0.349}), (-90, {"roll_rad": 0.349}), (90, {"roll_rad": -0.349})],
+)
+def test_tilted_20_degrees_the_ground_is_dropped_and_a_nearer_wall_is_kept_at_its_level_distance(bearing_deg, attitude):
+    assert len(hits(rays([bearing_deg], 5.85), attitude)) == 0
+    assert hits(rays([bearing_deg], 4.0), attitude) == pytest.approx(
+        [3.759 * np.exp(1j * np.radians(bearing_deg))], abs=0.01
+    )
+    assert len(hits(rays([bearing_deg + 180], 5.85), attitude)) == 1
+
+
+def test_each_ray_is_placed_by_the_pose_and_mount_at_its_own_moment():
+    before, after = {"time_s": 0.0, "yaw_rad": math.pi / 2}, {"time_s": 0.1, "position": 0.3, "yaw_rad": math.pi / 2}
+    placed = hits(rays([0, -90], 2, 0.1, [0.1, 0], mount=0.2), before, after)
+    assert placed == pytest.approx([2.2j, 2.3 + 0.2j], abs=0.001)
+
+
+def test_a_backlog_of_old_rays_is_not_taken_for_a_view():
+    assert len(hits(rays([0], 2, 0.0, 1.0), {})) == 0
+
+
+def test_what_has_gone_fades_and_a_single_stray_return_makes_no_wall():
+    chart, here, post = Chart(PLAN), 7 + 4j, np.array([9.05 + 4.05j])
+    outline = here + 3.5 * np.exp(1j * np.linspace(0, math.tau, 360))
+
+    def walled(looks, returns):
+        for _ in range(looks):
+            chart.observe(here, outline, returns)
+        chart.refresh(here, 0.0)
+        return chart.wall.any()
+
+    assert not walled(1, post[:0])
+    assert not walled(1, post)
+    assert walled(9, post)
+    assert walled(3, post[:0])
+    assert not walled(7, post[:0])
+
+
+def test_a_peer_is_not_mapped_as_a_wall_but_a_post_is():
+    run = Run(yard([(3 + 4j, 3 + 4j), (6 + 4j, 6 + 4j)], walls=[(3, 6, 3.2, 6.2)]))
+    run.wait(3)
+    cells, grid = run.cores[1]._navigator.shared.cells, run.scenario.plan.coarse
+    walls = grid.centres(*np.nonzero(cells == WALL))
+    assert np.abs(walls - (6 + 4j)).min() > 2
+    assert np.abs(walls - (3.1 + 6j)).min() < 0.2
+
+
+def test_maps_merge_to_the_same_whatever_the_order_and_an_inventory_repairs_what_was_lost():
+    grid, rng = Grid(0j, 0.2, 50, 70), np.random.default_rng(0)
+    maps, packets = [SharedMap(grid) for _ in range(3)], []
+    for shared in maps:
+        seen = rng.random(grid.shape) < 0.4
+        found = SimpleNamespace(seen=seen, wall=seen & (rng.random(grid.shape) < 0.2), roomy=np.zeros_like(seen))
+        shared.add(found, (slice(0, 50), slice(0, 70)))
+        packets += [shared.tiles(np.array([index])) for index in shared.due()]
+        shared.sent(shared.due())
+    whole = np.max([shared.cells for shared in maps], axis=0)
+    for seed in (0, 1):
+        for packet in random.Random(seed).sample(packets * 2, 2 * len(packets)):
+            maps[seed].merge(packet)
+        assert (maps[seed].cells == whole).all()
+    assert not len(maps[0].due())
+    maps[0].compare(maps[2].inventory())
+    maps[2].merge(maps[0].tiles(maps[0].due()))
+    assert (maps[2].cells == whole).all()
+
+
+def test_a_restarted_drone_gets_the_coverage_back_over_a_lossy_link():
+    faults = (Fault(kind="restart", uav=1, from_s=1, until_s=2),)
+    trips = [(2 + 4j, 2 + 4j), (22 + 4j, 22 + 4j)]
+    run = Run(yard(trips, size=(24, 8), faults=faults, radio=Radio(loss=0.3)))
+    run.until(lambda: run.t_s > 2)
+    far = run.scenario.plan.coarse.cell(20 + 4j)
+    assert not run.cores[1]._navigator.shared.cells[far]
+    run.until(lambda: run.cores[1]._navigator.shared.cells[far], 30)
