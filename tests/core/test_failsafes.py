@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import shapely
 from msgspec import structs
@@ -14,7 +15,7 @@ from covey.core.drone import Core
 from covey.core.modes import ENGAGED, TRANSITIONS, Action, Event, Mode, after
 from covey.core.planners import Planners
 from covey.core.reasons import Reason
-from covey.core.signals import Packet
+from covey.core.signals import Packet, Ray
 from covey_sitl.lockstep import shipped_core
 from covey_sitl.scenario import FRAME, Fault, Sensor
 
@@ -136,9 +137,61 @@ def test_an_order_counts_only_from_the_operator_and_only_while_fresh(sender, age
     run = cruising()
     beacon = run.operator.beacons[1]
     payload = wire.encode(wire.Order(1, beacon.epoch, beacon.obeyed + 1, Action.HOLD), FRAME)
-    run.tamper = lambda _, inputs: structs.replace(inputs, packets=(Packet(sender, inputs.now_s - age_s, payload, 1),))
+    run.tamper = lambda _, inputs: structs.replace(
+        inputs, packets=(Packet(sender, inputs.now_s - age_s, payload, 10**15),)
+    )
     run.wait(0.2)
     assert (run.last().mode is Mode.HOLDING) == obeyed
+
+
+def test_a_hold_counts_whatever_its_number_and_epoch_and_beats_an_engage():
+    run = cruising()
+    payload = wire.encode(wire.Order(1, 12345, 77, Action.HOLD), FRAME)
+    packets = (Packet(255, run.now_s, payload, 10**15),)
+    run.tamper = lambda _, inputs: structs.replace(inputs, packets=packets, actions=(Action.ENGAGE,))
+    run.step()
+    assert run.last().mode is Mode.HOLDING
+
+
+def test_an_engage_that_waited_out_a_stall_is_not_obeyed():
+    run = cruising(faults=(Fault(kind="freeze", from_s=4, until_s=7),))
+    run.until(lambda: run.t_s > 6)
+    run.order(1, Action.ENGAGE)
+    run.wait(2)
+    assert run.last().reason is Reason.LOOP_STALLED
+
+
+def test_an_order_to_go_home_outlasts_a_stalled_sensor():
+    run = cruising(faults=(Fault(kind="sensor_stall", from_s=4, until_s=7),))
+    run.until(lambda: run.t_s > 5)
+    run.order(1, Action.HOME)
+    run.until(lambda: run.sky.airframes[1].landed, 30)
+    assert abs(run.at() - (2 + 4j)) < 0.3
+
+
+def test_it_lands_beside_a_pad_that_is_nearer_the_edge_than_its_position_error():
+    flight = structs.replace(FLIGHT, position_error_m=1.5)
+    run = Run(yard([(1 + 4j, 8 + 4j)], flight=flight, when_done="home"))
+    run.until(lambda: run.sky.airframes[1].landed)
+    assert abs(run.at() - (1 + 4j)) < 3
+
+
+def test_an_area_too_narrow_for_the_position_error_is_refused():
+    with pytest.raises(ValueError, match="too narrow"):
+        yard([(4 + 1.5j, 8 + 1.5j)], size=(14, 3), flight=structs.replace(FLIGHT, position_error_m=2))
+
+
+def test_it_turns_a_masked_sector_out_of_its_way():
+    def mask(_, inputs):
+        behind = [abs(scan.bearing_rad % math.tau - math.pi) < 0.3 for scan in inputs.scans]
+        scans = (
+            structs.replace(s, kind=np.where(b, Ray.MASKED, s.kind)) for s, b in zip(inputs.scans, behind, strict=True)
+        )
+        return structs.replace(inputs, scans=tuple(scans))
+
+    run = Run(yard([(12 + 4j, 2 + 4j)]))
+    run.tamper = mask
+    run.until(lambda: run.last().mode is Mode.FINISHED, 15)
 
 
 def test_a_holding_drone_backs_away_from_something_that_walks_at_it():

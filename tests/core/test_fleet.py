@@ -65,9 +65,7 @@ def test_a_silent_peer_keeps_its_side_until_the_operator_releases_it():
     run = Run(yard([(2 + 4j, 12 + 4j), (6 + 1j, 6 + 1j)], faults=(Fault(kind="restart", uav=2, from_s=0),)))
     run.until(lambda: run.t_s > 12)
     assert (run.last().text, run.at().real < 8) == ("the way lies beyond silent drone 2", True)
-    beacon = run.operator.beacons[1]
-    release = wire.encode(wire.Order(1, beacon.epoch, beacon.obeyed + 1, Action.RELEASE, about=2), FRAME)
-    run.tamper = lambda _, inputs: structs.replace(inputs, packets=(Packet(255, inputs.now_s, release, 1),))
+    run.order(1, Action.RELEASE, about=2)
     run.until(lambda: run.last().mode is Mode.FINISHED, 20)
 
 
@@ -123,8 +121,79 @@ def test_a_duplicate_system_id_blocks_readiness_and_is_named():
     run.tamper = tamper
     run.wait(2)
     for uav in (1, 2):
-        assert (run.last(uav).ready, run.last(uav).text) == (False, "two drones use system id 1")
+        assert (run.last(uav).ready, run.last(uav).text[:26]) == (False, "two drones use system id 1")
         assert any(abs(disc.centre - twin.position) < 0.02 for disc in run.cores[uav]._fleet.discs(run.now_s))
+
+    run.tamper = lambda uav, inputs: inputs
+    run.wait(15)
+    assert not run.last(2).ready, "the twin may only be out of earshot"
+    for uav in (1, 2):
+        run.order(uav, Action.RELEASE, about=1)
+    assert run.last(1).ready and run.last(2).ready
+
+
+def deafen(run, **changes):
+    """Nothing is heard from now on."""
+    run.tamper = lambda uav, inputs: structs.replace(inputs, packets=(), **changes)
+
+
+def test_two_drones_handed_over_with_the_link_down_do_not_each_excuse_the_other():
+    run = Run(yard(SWAP))
+    run.unattended()
+    run.tamper = lambda uav, inputs: structs.replace(inputs, vehicle=structs.replace(inputs.vehicle, guided=False))
+    run.wait(3)
+    deafen(run, actions=(Action.ENGAGE,))
+    run.wait(5)
+    assert [(run.last(uav).reason, run.speed(uav) < 0.05) for uav in (1, 2)] == [(Reason.NO_LINE, True)] * 2
+
+
+def test_with_no_radio_a_drone_handed_over_on_a_peers_side_stays_put():
+    run = Run(yard(SWAP, radio=Radio(enabled=False)))
+    run.misreport(1, position=lambda position: position + 7)
+    run.wait(5)
+    assert (run.last().reason, run.last().ready, run.speed() < 0.05) == (Reason.WRONG_SIDE, False, True)
+
+
+def test_an_idle_drone_carried_slowly_over_its_line_no_longer_counts_on_it():
+    run = Run(yard(SWAP))
+    run.unattended()
+    run.wait(2)
+    for step in range(220):
+        moved = step * 0.03
+        run.tamper = lambda uav, inputs, moved=moved: structs.replace(
+            inputs,
+            packets=(),
+            vehicle=structs.replace(inputs.vehicle, position=inputs.vehicle.position + moved * (uav == 1)),
+        )
+        run.step()
+    assert (run.last().reason, run.last().ready) == (Reason.NO_LINE, False)
+
+
+def test_a_stranger_that_falls_silent_at_speed_makes_a_hold_not_a_flight_nor_a_false_finish():
+    run = Run(yard([(2 + 4j,)], size=(30, 8), kind="explore", sensor=Sensor(range_m=2)))
+    run.until(lambda: run.t_s > 1)
+    beacon = structs.replace(run.operator.beacons[1], digest=0, position=28 + 4j, velocity=3j)
+    heard = [Packet(9, run.now_s, wire.encode(beacon, FRAME), 1)]
+    run.tamper = lambda uav, inputs: structs.replace(inputs, packets=(heard.pop(),)) if heard else inputs
+    run.wait(12)
+    held = run.at()
+    run.wait(5)
+    assert (run.last().reason, abs(run.at() - held) < 0.15) == (Reason.PEER_LOST, True)
+    assert Mode.FINISHED not in {outputs.mode for outputs in run.said[1]}
+    run.order(1, Action.RELEASE, about=9)
+    run.until(lambda: run.speed() > 1, 5)
+
+
+@pytest.mark.parametrize("gone", [1, 2])
+def test_a_released_drone_that_returns_gets_a_new_line(gone):
+    trips = [(2 + 4j, 2 + 4j), (12 + 4j, 12 + 4j)]
+    run = Run(yard(trips, faults=(Fault(kind="mute", uav=gone, from_s=1, until_s=8),)))
+    run.until(lambda: run.t_s > 6)
+    run.order(3 - gone, Action.RELEASE, about=gone)
+    assert not run.cores[3 - gone]._fleet.sides()
+    run.wait(4)
+    ours, theirs = (run.cores[uav]._fleet.pairs[3 - uav] for uav in (1, 2))
+    assert ours.agreed and ours.lines == theirs.lines
 
 
 def test_a_peer_with_another_site_file_is_named_and_nobody_moves():

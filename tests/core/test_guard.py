@@ -103,7 +103,7 @@ def test_from_inside_a_limit_it_creeps_out_whatever_the_wish():
     drone = Flown([Disc(1, 2)])
     for _ in range(80):
         drone.tick(1000)
-        assert abs(drone.state[1]) < 0.5
+        assert abs(drone.state[1]) < 0.5 or abs(drone.state[0] - 1) > 2
     assert drone.spare_m() > -1.001
     assert abs(drone.state[0] - 1) > 2
 

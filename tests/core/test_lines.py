@@ -22,7 +22,7 @@ class End:
     def restart(self):
         self.epoch += 1
         self.fleet = Fleet(PLAN, self.me, SimpleNamespace(gust_m=0.0))
-        self.fleet.begin(self.epoch)
+        self.fleet.begin(self.epoch, 0.0)
 
     @property
     def pair(self):

@@ -3,11 +3,13 @@
 import numpy as np
 from msgspec import structs
 
+from covey.core import wire
 from covey.core.grid import Floorplan, Grid
 from covey.core.plan import Flight, Member, Mission
+from covey.peerlink import PeerLink
 from covey_sitl.lockstep import Lockstep, shipped_core
 from covey_sitl.outcome import summarise
-from covey_sitl.scenario import Scenario
+from covey_sitl.scenario import FRAME, Scenario
 
 FLIGHT = Flight(max_speed_mps=1.5, clearance_m=0.3, separation_m=1.0, position_error_m=0.05)
 
@@ -68,8 +70,11 @@ class Run(Lockstep):
 
         self.tamper = tamper
 
-    def order(self, uav, action):
-        self.channel.send(255, self.operator.order(uav, self.gps_time_s, action), self.now_s, self.t_s)
+    def order(self, uav, action, about=0):
+        beacon = self.operator.beacons[uav]
+        order = wire.Order(uav, beacon.epoch, (beacon.obeyed + 1) % 256, action, about)
+        frame = PeerLink(self._key, wire.OPERATOR_ID).seal(wire.encode(order, FRAME), self.gps_time_s + 0.01)
+        self.channel.send(wire.OPERATOR_ID, frame, self.now_s, self.t_s)
         self.wait(0.3)
 
     def unattended(self):

@@ -10,6 +10,7 @@ from covey.core.divide import Wishes
 from covey.core.fence import Fence
 from covey.core.fleet import Fleet
 from covey.core.helm import Helm
+from covey.core.inbox import Inbox
 from covey.core.intent import WISH_S, Intent, Navigation
 from covey.core.limits import Limits
 from covey.core.modes import Action, Event, Mode, after
@@ -23,7 +24,6 @@ from covey.core.signals import Inputs, Outputs, Setpoint, Vehicle
 from covey.core.track import Track
 
 _STALL_S = 1.0  # a gap between ticks after which the operator must look before we go on
-_ORDER_S = 5.0  # an order older than this no longer says what the operator wants
 _ADRIFT_MPS = 0.5  # a drone that moves this fast without our setpoints is being flown by something else
 _SETTLED_MPS = 0.15
 
@@ -44,27 +44,27 @@ class Core:
             if callable(planners)
             else Navigator(plan, system_id, planners, self._track, self._fence)
         )
+        self._inbox = Inbox(plan, system_id, self._fleet, self._navigator.shared, self.counts)
         self._mode, self._why = Mode.IDLE, Reason.NOT_ENGAGED
         self._vehicle: Vehicle | None = None  # the last whose position could be flown on
-        self._born_s: float | None = None
         self._tick_s = math.inf
         self._loose = True  # no line holds us: we have only just started, or something else is flying
-        self._obeyed = 0
+        self._upset = False  # on this tick, the loop woke from a stall or a new epoch began
 
     def step(self, inputs: Inputs) -> Outputs:
         now_s, vehicle = inputs.now_s, inputs.vehicle
-        if now_s - self._tick_s > _STALL_S:
+        self._upset = now_s - self._tick_s > _STALL_S
+        if self._upset:
             self._change(Event.UPSET, Reason.LOOP_STALLED)
         self._tick_s = now_s
-        actions = self._hear(inputs)
+        actions = self._inbox.take(inputs)
         if fault := health.position_fault(vehicle, now_s):
             return self._without_position(vehicle, fault, actions, now_s)
         assert vehicle is not None
         self._follow(vehicle, inputs)
 
         unfit = self._unfit(vehicle, inputs)
-        for action in actions:
-            self._obey(action, vehicle, unfit)
+        self._obey(actions, unfit)
         hold = unfit or self._fleet.objection(now_s)
         intent = self._intend(vehicle, hold, now_s)
         wishes = intent.wishes(vehicle, self._helm.stop)
@@ -95,37 +95,9 @@ class Core:
                 self._helm.let_go()
             self._mode, self._why = mode, why
 
-    def _hear(self, inputs: Inputs) -> list[Action]:
-        """Take in the peers' packets, and return what the operator asks for."""
-        actions, now_s, shared = list(inputs.actions), inputs.now_s, self._navigator.shared
-        self._born_s = now_s if self._born_s is None else self._born_s
-        for packet in inputs.packets:
-            try:
-                message = wire.decode(packet.payload, self._plan.frame)
-                if isinstance(message, wire.Beacon):
-                    if packet.sender != self._me or packet.time_s > self._born_s:  # else it is our own, from before
-                        self._fleet.hear(packet, message, now_s)
-                elif isinstance(message, wire.Order):
-                    due = (self._me, self._fleet.epoch, (self._obeyed + 1) % 256)
-                    fresh = packet.sender == wire.OPERATOR_ID and now_s - packet.time_s < _ORDER_S
-                    if fresh and (message.to, message.epoch, message.number) == due:
-                        self._obeyed = message.number
-                        if message.action is Action.RELEASE:
-                            self._fleet.release(message.about, now_s)
-                        else:
-                            actions.append(message.action)
-                elif message.digest != self._plan.digest:
-                    self.counts["other site"] += 1
-                elif shared:
-                    (shared.merge if isinstance(message, wire.Tiles) else shared.compare)(message.data)
-            except ValueError:
-                self.counts["malformed"] += 1
-        return [action for action in actions if action is not Action.RELEASE]
-
     def _without_position(self, vehicle: Vehicle | None, fault: Reason, actions: list[Action], now_s: float) -> Outputs:
         """Send nothing. The last setpoint is a safe place to stop, and silent drones keep their side of each line."""
-        if Action.HOLD in actions:
-            self._change(Action.HOLD, Reason.OPERATOR_HOLD)
+        self._obey(actions, (fault, 0))
         if vehicle and health.control_fault(vehicle):
             self._change(Event.LEFT_GUIDED, Reason.NOT_ENGAGED)
             self._loose = True
@@ -149,12 +121,14 @@ class Core:
             self.counts["position jumps"] += 1
         self._track.add(vehicle)
 
-        adrift = self._mode is Mode.IDLE and abs(vehicle.velocity) > _ADRIFT_MPS + self._track.gust_m
-        if (vehicle.airborne and not vehicle.guided) or taken_over or adrift or jumped:
+        radio, idle = self._plan.radio_bytes_per_s is not None, self._mode is Mode.IDLE
+        adrift = idle and abs(vehicle.velocity) > _ADRIFT_MPS + self._track.gust_m
+        carried_over = idle and radio and not self._loose and self._fleet.astray(0.0)
+        if (vehicle.airborne and not vehicle.guided) or taken_over or adrift or carried_over or jumped:
             self._loose = True
-        elif self._loose and (inputs.gps_time_s is not None or self._plan.radio_bytes_per_s is None):
-            self._loose = False
-            self._fleet.begin(_epoch(inputs))
+        elif (self._loose or self._fleet.void) and (inputs.gps_time_s is not None or not radio):
+            self._loose, self._upset = False, True
+            self._fleet.begin(_epoch(inputs), now_s)
 
         self._sight.take(inputs.scans, self._track, now_s)
         if inputs.scans and health.at_height(vehicle, self._plan.flight):
@@ -175,11 +149,14 @@ class Core:
             fault = Reason.OUTSIDE_AREA
         return (fault, 0) if fault else None
 
-    def _obey(self, action: Action, vehicle: Vehicle, unfit: Hold | None) -> None:
-        if action is Action.HOLD:
-            self._change(action, Reason.OPERATOR_HOLD)
-        elif not unfit or (action is Action.LAND and not health.control_fault(vehicle)):
-            self._change(action)
+    def _obey(self, actions: list[Action], unfit: Hold | None) -> None:
+        for action in actions:
+            if action is Action.HOLD:
+                self._change(action, Reason.OPERATOR_HOLD)
+            elif self._upset:
+                pass  # it was asked for before the operator could know
+            elif not unfit or (action is not Action.ENGAGE and self._mode is not Mode.IDLE):
+                self._change(action)  # going home waits for whatever makes the drone unfit; landing does not
 
     def _intend(self, vehicle: Vehicle, hold: Hold | None, now_s: float) -> Intent:
         if self._battery.low:
@@ -219,7 +196,7 @@ class Core:
         if inputs.gps_time_s is None or self._plan.radio_bytes_per_s is None:
             return ()
         if self._loose and not fleet.epoch:
-            fleet.begin(_epoch(inputs))
+            fleet.begin(_epoch(inputs), now_s)
         pairs = () if self._loose else fleet.pairs.values()
         beacon = wire.Beacon(
             epoch=fleet.epoch,
@@ -237,7 +214,7 @@ class Core:
             rank=intent.rank,
             hears=fleet.hearing(now_s),
             battery_pct=255 if vehicle.battery_pct is None else min(max(round(vehicle.battery_pct), 0), 100),
-            obeyed=self._obeyed,
+            obeyed=self._inbox.obeyed,
             proposals=tuple(pair.proposal for pair in pairs if pair.proposal),
             answers=tuple(pair.answer for pair in pairs if pair.answer),
         )

@@ -14,7 +14,7 @@ class Fence:
         self._area, self._error_m = plan.area, plan.flight.position_error_m
         shapely.prepare(self._area)
         self._outline = _rings(self._area)
-        self._flyable = _rings(self._area.buffer(-self._error_m - MARGIN_M))
+        self._flyable = _rings(plan.flyable)
         start = np.concatenate([ring[:-1] for ring in self._outline])
         step = np.concatenate([np.diff(ring) for ring in self._outline])
         start, step = start[step != 0], step[step != 0]

@@ -17,7 +17,8 @@ from covey.core.wire import EPOCHS, Beacon
 SILENT_S = 4.0
 _STILL = 0.3
 _LOOSE_HORIZON_S = 2.0  # a drone under its pilot is given its speed times this, on top of its beacon's age
-_CLASH_S = 10.0  # a clash of system ids is believed for this long after the last sign of it
+CLOCK_ERROR_S = 0.5  # the most by which two drones are taken to disagree on GPS time
+_ASTRAY_M = 0.1
 _RECENT_S = 2.5
 _MAX_STRANGERS = 64
 
@@ -43,14 +44,15 @@ class Fleet:
         self.peers: dict[int, Peer] = {}
         self._strangers: dict[tuple[int, int], Peer] = {}  # those that can hold no line with us, by id and epoch
         self._released: set[int] = set()
-        self._clash = (-math.inf, 0)
+        self._clashes: set[int] = set()  # system ids that two drones have used, until the operator releases them
         self.pairs: dict[int, Pair] = {}
         self.epoch = 0
-        self.begin(0)
+        self.begin(0, -math.inf)
 
-    def begin(self, epoch: int) -> None:
+    def begin(self, epoch: int, now_s: float) -> None:
         """Forget every line, and start a new epoch."""
-        self.epoch = epoch
+        self.epoch, self._begun_s = epoch, now_s
+        self.void = False  # a peer trusts a line that we have dropped, so we need a new epoch
         roster, me = self._plan.roster, self._me
         self.pairs = {number: Pair(me, number, self._keep_m) for number in roster if number != me}
         for number, peer in self.peers.items():
@@ -73,8 +75,12 @@ class Fleet:
             if known and abs(beacon.velocity) < _STILL * min(self._plan.flight.max_speed_mps, 1.0) + self._track.gust_m:
                 peer.moving_s = known.moving_s
             self.peers[number] = peer
+            self.void |= number in self._released
             self._released.discard(number)
-            self._strangers = {key: one for key, one in self._strangers.items() if key != (number, beacon.epoch)}
+            if number not in self._clashes:  # it was a stranger only until it was given our site file
+                self._strangers = {
+                    k: one for k, one in self._strangers.items() if k[0] != number or self._fresh(one, now_s)
+                }
             self.pairs[number].hear(beacon, self.epoch)
 
     def _meet(self, peer: Peer, *, clash: bool) -> None:
@@ -87,11 +93,12 @@ class Fleet:
                 if one.number != peer.number or peer.heard_s - one.heard_s < SILENT_S
             } | {key: peer}
         if clash:
-            self._clash = (peer.heard_s, peer.number)
+            self._clashes.add(peer.number)
 
     def release(self, number: int, now_s: float) -> None:
         """Take the operator's word that a drone is gone. One that can still be heard is not."""
         self._strangers = {k: one for k, one in self._strangers.items() if k[0] != number or self._fresh(one, now_s)}
+        self._clashes.discard(number)
         if number in self.pairs and not (number in self.peers and self._fresh(self.peers[number], now_s)):
             self._released.add(number)
             self.peers.pop(number, None)
@@ -123,20 +130,34 @@ class Fleet:
 
     def objection(self, now_s: float) -> tuple[Reason, int] | None:
         """Why this drone may not set off, and the peer concerned."""
-        if now_s - self._clash[0] < _CLASH_S:
-            return Reason.DUPLICATE_ID, self._clash[1]
-        lacking = [
-            number
-            for number, pair in self.pairs.items()
-            if not (
-                pair.settled or number in self._released or (number in self.peers and self.peers[number].beacon.loose)
-            )
-        ]
+        if self._clashes:
+            return Reason.DUPLICATE_ID, min(self._clashes)
+        if self._plan.radio_bytes_per_s is None and (peer := self.astray(self._plan.flight.position_error_m)):
+            return Reason.WRONG_SIDE, peer
+        position = self._track.vehicle.position
+        for disc in self.discs(now_s, silent=True):
+            if abs(disc.centre - position) < disc.radius_m:  # it could be anywhere by now, and fleeing is no safer
+                return Reason.PEER_LOST, disc.owner
+        lacking = [number for number, pair in self.pairs.items() if not (pair.settled or self._excused(number))]
         for number in lacking:
             if not self._too_near(number, now_s):
                 foreign = any(key[0] == number for key in self._strangers)
                 return Reason.OTHER_SITE if foreign else Reason.NO_LINE, number
         return (Reason.TOO_NEAR, lacking[0]) if lacking else None
+
+    def astray(self, allowance_m: float) -> int:
+        """A peer on whose side of a line this drone is, or 0."""
+        position, least_m = self._track.vehicle.position, -allowance_m - _ASTRAY_M - self._track.gust_m
+        return next((side.owner for side in self.sides() if side.spare_m(position) < least_m), 0)
+
+    def _excused(self, number: int) -> bool:
+        """Whether we may fly with no line: it was released, or was under its pilot after our epoch began.
+
+        The second cannot be true of both drones at once, so one of them always waits for a line.
+        """
+        peer = self.peers.get(number)
+        piloted = peer is not None and peer.beacon.loose and peer.sent_s > self._begun_s + CLOCK_ERROR_S
+        return piloted or number in self._released
 
     def _too_near(self, number: int, now_s: float) -> bool:
         """Whether a peer hovers so near that no line fits until one of us backs away."""
@@ -153,15 +174,18 @@ class Fleet:
     def sides(self) -> list[Side]:
         return [pair.side(line) for pair in self.pairs.values() for line in pair.lines]
 
-    def discs(self, now_s: float) -> list[Disc]:
-        """The room to leave round each drone that no line can be trusted to hold."""
+    def discs(self, now_s: float, *, silent: bool = False) -> list[Disc]:
+        """The room to leave round each drone that no line can be trusted to hold; or only round the silent ones."""
         unheld = [p for n, p in self.peers.items() if not self.pairs[n].agreed or p.beacon.mode is Mode.IDLE]
         discs = []
         for peer in (*unheld, *self._strangers.values()):
             roaming_m = self.berth_m / 2
             if peer.beacon.loose or self.peers.get(peer.number) is not peer:
                 roaming_m += abs(peer.beacon.velocity) * (now_s - peer.sent_s + _LOOSE_HORIZON_S)
-            discs.append(Disc(peer.beacon.position, self._plan.flight.spacing_m + roaming_m, peer.number))
+            elif silent:
+                continue  # a drone that is bound but has no line holds still
+            if not (silent and self._fresh(peer, now_s)):
+                discs.append(Disc(peer.beacon.position, self._plan.flight.spacing_m + roaming_m, peer.number))
         return discs
 
     def in_touch(self, now_s: float) -> list[Peer]:

@@ -57,7 +57,8 @@ def judge(
         return Verdict(wanted, None)
 
     kept = path_to(standing)
-    best = court.search(kept, wanted, base, lead_m)
+    creeping = court.breach_m > _SURE_M and court.harm_m(kept, retreating=False)[0] <= _TOLERANCE_M
+    best = court.search(kept, wanted, base, min(lead_m, CREEP_M) if creeping else lead_m)
     tried = []
     for setpoint in (best, (best + standing) / 2, standing):
         harm_m, _ = court.harm_m(kept if setpoint == standing else path_to(setpoint), retreating=False)
@@ -66,7 +67,7 @@ def judge(
             break
     # If nothing is safe, as when something steps in front of a moving drone, do the least harm.
     setpoint = min(tried, key=lambda trial: trial[0])[1]
-    if error_m and court.pressed_m > MARGIN_M / 2 and abs(setpoint - standing) < _SPARE_M:
+    if error_m and court.pressed_m > MARGIN_M / 2 and _Judge(limits, setpoint).pressed_m > court.pressed_m - _SPARE_M:
         # The estimate is drifting, and pins us between an obstacle and a limit that is drawn in its frame. To stay
         # truly still we must use the allowance that those limits make for its error.
         setpoint = judge(standing, standing, base, lead_m, limits.eased(error_m), path_to, 0.0).setpoint

@@ -13,6 +13,7 @@ from covey.core.track import StoppingPath, Track
 from covey.core.vectors import capped
 
 _TURN_AHEAD_RAD = 2.0  # while looking round, the yaw setpoint runs this far ahead: the autopilot turns the short way
+_TURN_ASIDE_RAD = 0.5
 _TRIM_GAIN, _TRIM_RECOVERY = 0.08, 0.001  # each tick
 _SHUFFLE_M = 0.3  # so short a move needs no turn to look
 
@@ -62,8 +63,8 @@ class Helm:
         )
 
         way = 0j if wanted is None or (intent.velocity is None and abs(wanted - base) < _SHUFFLE_M) else wanted - base
-        yaw_rad = self._face(way)
         self.facing_away = bool(way) and not sight.sees(way)
+        yaw_rad = self._face(way)
         if wanted is None or self.facing_away or self.looking_round:
             # A hold is active: the guard moves it away from whatever drifts or walks too near.
             wanted = standing if self._holding else base + vehicle.velocity * (vehicle.motion.lag_s / 2)
@@ -94,4 +95,6 @@ class Helm:
             return math.remainder(yaw_rad + min(self._unturned_rad + 0.3, _TURN_AHEAD_RAD), math.tau)
         if way and self._fov_rad < math.tau:
             return cmath.phase(way)
+        if self.facing_away:  # a masked sector of an all-round view lies in the way
+            return math.remainder(yaw_rad + _TURN_ASIDE_RAD, math.tau)
         return self._standing.yaw_rad if self._standing else yaw_rad

@@ -69,7 +69,10 @@ class Navigator:
         for peer in fleet.heard(now_s):
             doubt_m = 2 * flight.position_error_m + 0.3 * self._speed_mps * min(now_s - peer.sent_s, 2.0)
             if abs((centre := peer.position(now_s)) - position) < self._plan.range_m + _BODY_M + doubt_m:
-                hits = hits[np.abs(hits - centre) > _BODY_M + doubt_m]
+                gaps_m = np.abs(hits - centre)
+                if now_s - peer.moving_s > _RESTING_S:  # the ghost of one that moves is soon seen through
+                    self._atlas.chart.clear(hits[gaps_m < min(_BODY_M, flight.clearance_m + MARGIN_M)])
+                hits = hits[gaps_m > _BODY_M + doubt_m]
         self._atlas.chart.observe(position, sight.outline(position), hits)
         if now_s - self._refreshed_s > _REFRESH_S + TICK_S / 2:
             self._refresh(now_s)
@@ -107,7 +110,10 @@ class Navigator:
         course, place = self._course, self._place
         if place is None:
             return course.reason is Reason.EXPLORED
-        return course.goal == place and self._is_at(place)
+        # A pad may be nearer the area's edge than the estimate can go. The estimate is no better than that anyway.
+        slack_m = self._plan.flight.position_error_m + 0.3 if place == self._plan.roster[self._me].pad else 0.0
+        there = course.goal is not None and abs(course.goal - place) <= slack_m and self._is_at(course.goal)
+        return there and self._manners.refuge is None
 
     def _is_at(self, place: complex) -> bool:
         return abs(place - self._track.vehicle.position) < _ARRIVED_M + 1.5 * self._track.gust_m
@@ -126,7 +132,7 @@ class Navigator:
         position, route = vehicle.position, ahead_of(course.route, vehicle.position)
         if self._field is None or now_s - self._field_s > _FIELD_S - TICK_S / 2:
             traffic = self._traffic(fleet, now_s)
-            self._discs, self._field_s = traffic.parked + traffic.resting, now_s
+            self._discs, self._field_s = traffic.lost + traffic.parked + traffic.resting, now_s
             window = self._atlas.window(position, traffic.sides)
             self._field = build_field(*window, position, route, self._discs, self._plan.flight)
         field = self._field
@@ -140,7 +146,7 @@ class Navigator:
         self._wake.append((position, self._atlas.chart.cells_seen))
 
         intent = replace(intent, wish=along(route, WISH_S * self._speed_mps))
-        if intent.reason is not Reason.GIVING_WAY:
+        if intent.reason is Reason.ARRIVED:
             intent = replace(intent, reason=Reason.NONE, about=0)
         if self._stalled(_STUCK_S, 0.25):
             held = (
@@ -216,6 +222,7 @@ class Navigator:
         in_touch = {peer.number: peer for peer in fleet.in_touch(now_s)}
         berth_m = fleet.berth_m
         parked = {disc.owner: Disc(disc.centre, disc.radius_m + berth_m / 2, disc.owner) for disc in fleet.discs(now_s)}
+        lost = [parked.pop(disc.owner, disc) for disc in fleet.discs(now_s, silent=True)]
         resting = []
         for number, peer in in_touch.items():
             disc = Disc(peer.beacon.position, self._plan.flight.spacing_m + berth_m, number)
@@ -229,4 +236,4 @@ class Navigator:
             if peer.beacon.mode is Mode.WORKING and peer.beacon.rank != FIXED
         )
         sides = [side for side in fleet.sides() if side.owner not in in_touch]
-        return Traffic(sides, list(parked.values()), resting, teammates)
+        return Traffic(sides, lost, list(parked.values()), resting, teammates)

@@ -93,6 +93,11 @@ class Plan:
             for name, point in (("pad", member.pad), ("goal", member.goal)):
                 if point is not None and not shapely.contains_xy(self.area, point.real, point.imag):
                     raise ValueError(f"the {name} of uav {number} is outside the area or in a keep-out")
+            if (
+                not self.flyable.distance(shapely.Point(member.pad.real, member.pad.imag))
+                <= 2 * flight.position_error_m + 1
+            ):
+                raise ValueError(f"the area round the pad of uav {number} is too narrow for position_error_m")
         for (a, first), (b, second) in combinations(self.roster.items(), 2):
             for verb, one, other in (("start", first.pad, second.pad), ("have goals", first.goal, second.goal)):
                 if one is not None and other is not None and abs(one - other) < flight.spacing_m + 2 * MARGIN_M:
@@ -105,6 +110,11 @@ class Plan:
     def _size_m(self) -> tuple[float, float]:
         west, south, east, north = self.area.bounds
         return east - west, north - south
+
+    @cached_property
+    def flyable(self) -> shapely.Geometry:
+        """Where a drone's estimate may be."""
+        return self.area.buffer(-self.flight.position_error_m - MARGIN_M)
 
     @cached_property
     def fine_cell_m(self) -> float:

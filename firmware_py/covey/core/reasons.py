@@ -22,7 +22,7 @@ class Reason(IntEnum):
     NOT_GUIDED = 8, "the pilot or a failsafe has control"
     STALE_SENSOR = 9, "no fresh scan from the sensor"
     NO_GPS_TIME = 10, "waiting for GPS time to sign packets"
-    DUPLICATE_ID = 11, "two drones use system id {peer}"
+    DUPLICATE_ID = 11, "two drones use system id {peer}; switch one off, then release that id"
     OTHER_SITE = 12, "drone {peer} flies another site file"
     NO_LINE = 13, "no dividing line with drone {peer} yet"
     NOT_ENGAGED = 14, "waiting for the operator to engage"
@@ -46,6 +46,8 @@ class Reason(IntEnum):
     BAD_MODEL = 32, "a model failed its self-test"
     ADRIFT = 33, "something else is moving the drone"
     TOO_NEAR = 34, "too near drone {peer} for a dividing line; backs away when engaged"
+    WRONG_SIDE = 35, "on the side of drone {peer}; the pilot must fly it back toward its own pad"
+    PEER_LOST = 36, "drone {peer} fell silent while moving; release it once it is known to be clear"
 
     def text(self, peer: int = 0) -> str:
         return self.words.format(peer=peer)

@@ -44,7 +44,7 @@ class RightOfWay:
     def rank(self, busy: bool, now_s: float) -> int:
         if now_s - self._cornered_s < _CORNERED_S and busy:
             return 0
-        return min(self._own_rank if busy else AT_LEISURE, FIXED if self.to is None else self._borrowed)
+        return self._borrowed if self.to is not None else self._own_rank if busy else AT_LEISURE
 
     def listen(self, peers: list[Peer], busy: bool, now_s: float) -> bool:
         """Give way to a better peer that says we block it. True if that is news."""

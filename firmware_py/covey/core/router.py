@@ -15,6 +15,7 @@ from covey.core.route import descend, nearest_cell, pull_taut, travel_m
 from covey.core.track import Track
 
 _GOAL_CELLS = 3.0  # a place this near to passable ground can be reached from there
+_DETOUR = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Traffic:
     """The peers, as far planning needs them."""
 
     sides: list[Side]  # lines that cannot be moved now
+    lost: list[Disc]  # where drones that fell silent with no line may be by now
     parked: list[Disc]  # drones that will not step aside
     resting: list[Disc]  # drones that are still, but step aside if asked
     teammates: tuple[Teammate, ...]
@@ -55,12 +57,15 @@ class Router:
             cell = nearest_cell(travel < np.inf, grid, place)
             if cell is None:
                 continue
-            route = self._route(passable, travel, cell)
-            if abs(route[-1] - place) <= _GOAL_CELLS * self._plan.fine_cell_m + grid.cell_m / 2:
+            if abs(grid.centre(*cell) - place) <= _GOAL_CELLS * self._plan.fine_cell_m + grid.cell_m / 2:
+                route = self._route(passable, travel, cell)
                 if cause is Reason.NONE or fallback is None:
                     return Course(np.append(route[:-1], place), final=True, reason=Reason.ARRIVED)
                 return Course(fallback, True, cause, self._culprit(route, traffic, cause))
-            fallback = route if cause is Reason.NONE else fallback
+            if cause is Reason.NONE:
+                # Counting the flight too keeps it from going to and fro between two places that are as near.
+                cost_m = np.abs(grid.centres(*np.ogrid[: grid.rows, : grid.cols]) - place) + _DETOUR * travel
+                fallback = self._route(passable, travel, divmod(int(cost_m.argmin()), grid.cols))
         return Course(reason=Reason.NO_ROUTE) if fallback is None else Course(fallback, True, Reason.NO_ROUTE)
 
     def to_unseen(self, goal: complex | None, knowledge: Knowledge, traffic: Traffic) -> Generator[None, None, Course]:
@@ -84,14 +89,14 @@ class Router:
 
     def _layers(self, knowledge: Knowledge, traffic: Traffic) -> Generator[tuple[np.ndarray, Reason], None, None]:
         """The passable ground, with fewer and fewer peers in the way, and what keeps us from using it."""
-        own_side = without(knowledge.passable, self._grid, (), traffic.sides)
+        own_side = without(knowledge.passable, self._grid, traffic.lost, traffic.sides)
         clear = without(own_side, self._grid, traffic.parked)
         if traffic.resting:
             yield without(clear, self._grid, traffic.resting), Reason.NONE
         yield clear, Reason.NONE
         if traffic.parked:
             yield own_side, Reason.PEER_IN_WAY
-        if traffic.sides:
+        if traffic.sides or traffic.lost:
             yield without(knowledge.passable, self._grid, traffic.parked), Reason.PEER_SILENT
 
     def _travel(self, passable: np.ndarray) -> np.ndarray:
@@ -107,9 +112,10 @@ class Router:
 
     @staticmethod
     def _culprit(route: np.ndarray, traffic: Traffic, cause: Reason) -> int:
-        if cause is Reason.PEER_SILENT:
-            return min(traffic.sides, key=lambda side: min(map(side.spare_m, route.tolist()))).owner
-        return min(traffic.parked, key=lambda disc: np.abs(route - disc.centre).min()).owner
+        """The peer whose limit this route breaks most."""
+        sides, discs = (traffic.sides, traffic.lost) if cause is Reason.PEER_SILENT else ([], traffic.parked)
+        discs = discs + [side.beyond(complex(route[0])) for side in sides]
+        return min(discs, key=lambda disc: np.abs(route - disc.centre).min() - disc.radius_m).owner
 
     def _describe(self, places: list[tuple[float, complex]]) -> str:
         if not places:

@@ -16,6 +16,7 @@ DRIFT_MPS = 0.05  # the assumed bound on how fast the position error wanders
 _SECTOR_RAD = math.tau / SECTORS
 _WAYS = np.exp(1j * (np.arange(SECTORS) + 0.5) * _SECTOR_RAD)
 _ENDLESS = np.full(SECTORS, np.inf)
+_TURN_S = 0.25  # one turn of the slowest scanner
 _SAME_M = 0.1
 _GROUND_M, _GROUND_PER_M = 0.3, 0.035  # a return this near the ground is the ground: bumps, and 2° of tilt error
 
@@ -30,7 +31,8 @@ class Sight:
         self._when_s = np.full(SECTORS, -np.inf)
         self._solid = np.zeros(SECTORS, bool)
         self._recall = Recall(plan)
-        self._earlier = self.hits = np.empty(0, complex)  # the returns of the scans before, and of the latest
+        self.hits = np.empty(0, complex)  # the returns of the latest scans
+        self._earlier: list[tuple[float, np.ndarray]] = []
         self.fresh = np.zeros(SECTORS, bool)
 
     def take(self, scans: tuple[Scan, ...], track: Track, now_s: float) -> None:
@@ -41,7 +43,8 @@ class Sight:
             sectors = _sector(ways)[nearest_last]
             self._ends[sectors], self._ways[sectors] = ends[nearest_last], ways[nearest_last]
             self._when_s[sectors], self._solid[sectors] = when_s[nearest_last], hit[nearest_last]
-            self._earlier, self.hits = self.hits, ends[hit]
+            self._earlier = [(s, hits) for s, hits in self._earlier if now_s - s < _TURN_S] + [(now_s, ends[hit])]
+            self.hits = ends[hit]
         self.fresh = self._when_s > now_s - FRESH_S
         if sweeps:
             position = track.vehicle.position
@@ -63,8 +66,9 @@ class Sight:
             ways[stale] = _WAYS[stale]
             ends[stale], when_s[stale], solid[stale] = self._recall.edge(position, ways[stale], now_s)
         # A thin pole can slip between the rays of one turn, so a return of the turn before counts if it is missed now.
-        offsets = self._earlier - position
-        missed = self._earlier[np.abs(offsets) < np.abs(ends[_sector(offsets)] - position) - _SAME_M]
+        earlier = np.concatenate([self.hits[:0], *(hits for _, hits in self._earlier[:-1])])
+        offsets = earlier - position
+        missed = earlier[np.abs(offsets) < np.abs(ends[_sector(offsets)] - position) - _SAME_M]
         count = len(missed)
         drift_m = DRIFT_MPS * np.concatenate([now_s - when_s, np.full(count, FRESH_S / 2)])
         return Limits(

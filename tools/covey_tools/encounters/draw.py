@@ -78,10 +78,11 @@ def rough(seed: int, split: generate.Split = "test") -> Scenario:
         delay_s=round(late_s * steady, 2),
         jitter_s=round(late_s * (1 - steady), 2),
     )
-    faults = []
-    for kind in dict.fromkeys(rng.choices(_FAULTS, k=rng.randint(1, 3))):
+    faults, kinds = [], dict.fromkeys(rng.choices(_FAULTS, k=rng.randint(1, 3)))
+    # Each hits another drone, since a fault cannot fire on a process that another has stopped.
+    for kind, victim in zip(kinds, rng.sample(list(scenario.roster), len(scenario.roster)), strict=False):
         from_s = round(rng.uniform(2, 8), 1)
-        uav = None if kind == "radio_off" else rng.choice(list(scenario.roster))
+        uav = None if kind == "radio_off" else victim
         faults.append(Fault(kind=kind, uav=uav, from_s=from_s, until_s=round(from_s + rng.uniform(1.5, 6), 1)))
     sensor = Sensor(range_m=scenario.sensor.range_m, fov_deg=rng.choice([360] * 8 + [270, 87]))
     return replace(scenario, radio=radio, faults=tuple(faults), wind_mps=wind_mps, sensor=sensor)
