@@ -4,10 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from covey.core.field import build_field
+from covey.core.field import build_field, within_sight
 from covey.core.grid import Grid, room_m
 from covey.core.limits import Disc
+from covey.core.motion import Motion
 from covey.core.plan import MARGIN_M, WINDOW_CELLS, Flight
+from covey.core.signals import Vehicle
+from covey.core.track import Track
 
 GRID = Grid(-3.75 - 3.75j, 0.1, WINDOW_CELLS, WINDOW_CELLS)
 FLIGHT = Flight(max_speed_mps=1.0, clearance_m=0.3)
@@ -88,3 +91,14 @@ def test_in_clutter_no_reachable_cell_but_the_target_is_a_minimum(seed):
     potential = np.ascontiguousarray(field.layers[..., 0])
     minima = reachable & (potential <= cv2.erode(potential, np.ones((3, 3), np.uint8)))
     assert (np.abs(CENTRES[minima] - field.target) < 0.3).all()
+
+
+@pytest.mark.parametrize("range_m", [1.0, 2.0, 4.0, 8.0])
+def test_the_speed_within_sight_is_about_the_most_at_which_the_guard_s_stopping_path_fits(range_m):
+    speed_mps = within_sight(Flight(max_speed_mps=5, clearance_m=0.3), range_m).max_speed_mps
+    track = Track(speed_mps)
+    track.add(Vehicle(time_s=0, position=0j, velocity=speed_mps + 0j, height_m=3, yaw_rad=0))
+    setpoint = track.carried_to(0) + Motion().lead(speed_mps + 0j)
+    path = track.stopping_path(0, setpoint, setpoint)
+    assert 0.8 * range_m < (path.points.real + path.margin_m).max() + 0.3 < range_m
+    assert within_sight(FLIGHT, 2 * range_m).max_speed_mps == FLIGHT.max_speed_mps

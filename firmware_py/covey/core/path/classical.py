@@ -21,7 +21,7 @@ class ClassicApf:
     """Khatib's field: a straight pull to the goal and a push from the nearest obstacle. It has local minima."""
 
     INFLUENCE_CELLS = 8.0
-    BALANCE_CELLS = 2.5  # the room at which the push equals the pull
+    BALANCE_CELLS = 1.0  # the room at which the push equals the pull
 
     def steer(self, field: Field, position: complex, velocity: complex) -> complex:
         spare = float(field.sample(np.array([[field.place(position)]], np.complex64))[0, 0, 1])
@@ -40,7 +40,7 @@ class AStar:
     """An eight-way A* path that pays extra near obstacles, followed by pure pursuit."""
 
     NEAR_WALL_COST = 2.0
-    LOOK_AHEAD_S = 0.8
+    LOOK_AHEAD_S = 1.3  # longer is smoother, but cuts corners until the guard steps in
     LEAST_LOOK_AHEAD_CELLS = 4
 
     def __init__(self) -> None:
