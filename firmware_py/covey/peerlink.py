@@ -60,14 +60,14 @@ class PeerLink:
         )
         return [self._pack(message, gps_time_s) for message in messages]
 
-    def open(self, data: bytes, now_s: float, gps_time_s: float) -> list[Packet]:
-        """The packets in one datagram."""
+    def open(self, data: bytes, now_s: float, gps_time_s: float | None) -> list[Packet]:
+        """The packets in one datagram. Given no time, it lets in any age, and the caller must judge by `signed_s`."""
         packets, rest = self._split(data, now_s, gps_time_s)
         if rest:
             self.counts["malformed"] += 1
         return packets
 
-    def feed(self, data: bytes, now_s: float, gps_time_s: float) -> list[Packet]:
+    def feed(self, data: bytes, now_s: float, gps_time_s: float | None) -> list[Packet]:
         """The packets that these bytes of a serial stream complete."""
         packets, self._stream = self._split(self._stream + data, now_s, gps_time_s)
         return packets
@@ -80,7 +80,7 @@ class PeerLink:
         self._remember(frame, stamp, ours=True)
         return frame
 
-    def _split(self, data: bytes, now_s: float, gps_time_s: float) -> tuple[list[Packet], bytes]:
+    def _split(self, data: bytes, now_s: float, gps_time_s: float | None) -> tuple[list[Packet], bytes]:
         packets: list[Packet] = []
         at, lost = 0, False
         while len(data) - at >= 3:
@@ -106,9 +106,9 @@ class PeerLink:
                 return packets, b""
         return packets, data[at:]
 
-    def _admit(self, frame: bytes, now_s: float, gps_time_s: float) -> list[Packet]:
+    def _admit(self, frame: bytes, now_s: float, gps_time_s: float | None) -> list[Packet]:
         stamp = int.from_bytes(frame[-12:-6], "little")
-        age_s = (_stamp(gps_time_s) - stamp) / _STAMPS_PER_S
+        age_s = 0.0 if gps_time_s is None else (_stamp(gps_time_s) - stamp) / _STAMPS_PER_S
         if abs(age_s) > MAX_AGE_S:
             self.counts["stale"] += 1
             return []
@@ -128,6 +128,11 @@ class PeerLink:
         # Stamps that are admitted lie within twice the age limit of each other.
         while self._known[oldest := next(iter(self._known))][0] < stamp - 2 * MAX_AGE_S * _STAMPS_PER_S:
             del self._known[oldest]
+
+
+def signed_s(packet: Packet) -> float:
+    """The sender's GPS time when it signed."""
+    return _UNIX_2015_S + packet.serial / _STAMPS_PER_S
 
 
 def _stamp(gps_time_s: float) -> int:

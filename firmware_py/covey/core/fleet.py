@@ -31,6 +31,7 @@ class Peer:
     serial: int
     heard_s: float
     moving_s: float  # when it was last seen under way
+    gap_s: float = 0.0  # the usual wait for its next beacon
 
     def position(self, now_s: float) -> complex:
         return self.beacon.position + self.beacon.velocity * min(now_s - self.sent_s, 1.0)
@@ -74,6 +75,8 @@ class Fleet:
         else:
             if known and abs(beacon.velocity) < _STILL * min(self._plan.flight.max_speed_mps, 1.0) + self._track.gust_m:
                 peer.moving_s = known.moving_s
+            if known:
+                peer.gap_s = known.gap_s + (min(now_s - known.heard_s, SILENT_S) - known.gap_s) / 4
             self.peers[number] = peer
             self.void |= number in self._released
             self._released.discard(number)
@@ -201,4 +204,5 @@ class Fleet:
 
     @staticmethod
     def _fresh(peer: Peer, now_s: float) -> bool:
-        return now_s - peer.heard_s < SILENT_S
+        """On a link that loses most packets, a long wait is no sign of silence."""
+        return now_s - peer.heard_s < max(SILENT_S, 5 * peer.gap_s)

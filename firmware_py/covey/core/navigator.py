@@ -9,7 +9,7 @@ import numpy as np
 
 from covey.core.atlas import Atlas, without
 from covey.core.fence import Fence
-from covey.core.field import Field, build_field
+from covey.core.field import Field, build_field, within_sight
 from covey.core.fleet import Fleet
 from covey.core.intent import WISH_S, Intent
 from covey.core.limits import AREA, OBSTACLE, Disc
@@ -23,13 +23,14 @@ from covey.core.router import Course, Router, Traffic
 from covey.core.shared_map import SharedMap
 from covey.core.sight import Sight
 from covey.core.track import Track
-from covey.core.vectors import unit
+from covey.core.vectors import capped, unit
 
 _ARRIVED_M = 0.15
 _ROUND_S, _HURRIED_S, _LEISURE_S = 1.0, 0.4, 2.0  # between the starts of two planning rounds
 _FIELD_S, _REFRESH_S = 0.3, 0.5
 _BODY_M = 0.4  # returns this near a peer's centre are the peer
 _RESTING_S = 1.0
+_DAMPING_S, _BRAKING_S = 0.2, 0.35  # the autopilot alone overshoots a setpoint by up to 0.2 m, and comes back
 _STUCK_S, _SHUT_S, _FRUITLESS_S = 1.0, 3.0, 10.0
 
 
@@ -37,6 +38,7 @@ class Navigator:
     def __init__(self, plan: Plan, me: int, planners: Planners, track: Track, fence: Fence) -> None:
         self._plan, self._me, self._path, self._track = plan, me, planners.path, track
         self._speed_mps = plan.flight.max_speed_mps
+        self._flight = within_sight(plan.flight, plan.range_m)
         self._atlas = Atlas(plan, fence, track)
         self.shared: SharedMap | None = self._atlas.shared
         self._router = Router(plan, me, self._atlas, planners.coverage, track)
@@ -102,7 +104,7 @@ class Navigator:
         )
         if course.goal is None or (course.final and self._is_at(course.goal)):
             self._wake.clear()
-            return replace(at_rest, spot=course.goal)
+            return replace(at_rest, spot=None if course.goal is None else self._damped(course.goal))
         return self._pursue(replace(at_rest, done=False, note=""), fleet, blame, turning, now_s)
 
     @property
@@ -134,7 +136,7 @@ class Navigator:
             traffic = self._traffic(fleet, now_s)
             self._discs, self._field_s = traffic.lost + traffic.parked + traffic.resting, now_s
             window = self._atlas.window(position, traffic.sides)
-            self._field = build_field(*window, position, route, self._discs, self._plan.flight)
+            self._field = build_field(*window, position, route, self._discs, self._flight)
         field = self._field
         blame = self._discs[field.blocker].owner if field.blocker is not None else OBSTACLE if field.blocked else blame
         # Pressed between a peer and a wall, it is the peer that can be asked to move.
@@ -156,13 +158,19 @@ class Navigator:
         self._break_out(route, now_s)
 
         lead_m = abs(vehicle.motion.lead(self._speed_mps))
-        if course.final and len(route) == 2 and abs(route[1] - position) < max(lead_m, 0.6) and field.blocker is None:
-            return replace(intent, spot=course.goal)
-        return replace(intent, velocity=self._path.steer(field, position, vehicle.velocity))
+        left_m = float(np.abs(np.diff(route)).sum()) - _BRAKING_S * abs(vehicle.velocity) if course.final else math.inf
+        if len(route) == 2 and left_m < max(lead_m, 0.6) and field.blocker is None:
+            return replace(intent, spot=self._damped(complex(route[1])))
+        velocity = self._path.steer(field, position, vehicle.velocity)
+        return replace(intent, velocity=capped(velocity, self._speed_mps * max(left_m / lead_m, 0.2)))
+
+    def _damped(self, goal: complex) -> complex:
+        return goal - _DAMPING_S * self._track.vehicle.velocity
 
     def _stalled(self, span_s: float, pace: float) -> bool:
-        """Stuck, and not for having had to turn."""
-        return self._facing_ticks * TICK_S >= span_s and self._stuck(span_s, pace)
+        """Stuck, and not for having had to turn, nor already getting under way."""
+        slow = abs(self._track.vehicle.velocity) < 0.35 * self._speed_mps + self._track.gust_m
+        return slow and self._facing_ticks * TICK_S >= span_s and self._stuck(span_s, pace)
 
     def _stuck(self, span_s: float, pace: float) -> bool:
         """Whether the drone has stayed within what it flies in `span_s` at this part of its speed."""

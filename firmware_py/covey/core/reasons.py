@@ -18,7 +18,7 @@ class Reason(IntEnum):
     POOR_GPS = 4, "GPS accuracy is worse than position_error_m"
     POSITION_JUMP = 5, "the position jumped, or the autopilot rebooted"
     OBJECTION = 6, "the autopilot's settings are unsafe"
-    ON_GROUND = 7, "waiting for the pilot to take off"
+    ON_GROUND = 7, "on the ground, taking off or landing"
     NOT_GUIDED = 8, "the pilot or a failsafe has control"
     STALE_SENSOR = 9, "no fresh scan from the sensor"
     NO_GPS_TIME = 10, "waiting for GPS time to sign packets"

@@ -86,6 +86,7 @@ class RightOfWay:
             return self._resume()
 
         aside = room_m(lanes, grid.cell_m) >= self._spacing_m + _ELBOW_M
+        aside = without(aside, grid, [Disc(peer.beacon.position, self._spacing_m) for peer in peers])
         # Best a place that we can reach as things stand; else one that those behind us must make way for.
         for in_the_way in (peers, [first]):
             discs = [self._room_of(peer, position, grid) for peer in in_the_way]

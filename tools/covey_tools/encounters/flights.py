@@ -54,16 +54,29 @@ def campaign(count: int, split: Split = "test") -> list[Encounter]:
     """Of every 15: five have vicious actors, one of them on the full core; one flies our own actors to the end."""
     vices = get_args(Vice)
     return [
-        Encounter(seed, "full", duration_s=900.0, split=split)
+        Encounter(seed, "full", duration_s=600.0, split=split)
         if seed % 15 == 1
         else Encounter(seed, "bare" if seed % 15 else "full", None if seed % 3 else vices[seed // 3 % 3], split=split)
         for seed in range(count)
     ]
 
 
+class _Watch:
+    """Ends a calm run once no drone has got anywhere for 8 s, and counts it as unfinished."""
+
+    def __init__(self) -> None:
+        self._since_s, self._places = 0.0, np.zeros(1, complex)
+
+    def __call__(self, sim: Lockstep) -> bool:
+        places = np.array([pose.position for pose in sim.sky.poses.values()])
+        if np.abs(places - self._places).max() > 0.5:
+            self._since_s, self._places = sim.t_s, places
+        return sim.t_s - self._since_s > 8.0
+
+
 def fly(encounter: Encounter) -> dict[str, Any]:
     sim = encounter.lockstep()
-    summary, scenario = summarise(sim.run()), sim.scenario
+    summary, scenario = summarise(sim.run(_Watch() if not encounter.rough else lambda _: False)), sim.scenario
     positions, _ = sim.recording.tracks()
     west, south, east, north = scenario.plan.area.bounds
     inside = (positions.real > west) & (positions.real < east) & (positions.imag > south) & (positions.imag < north)
