@@ -5,7 +5,6 @@ Every port is read dry at the start of a tick, so a tick always works on the new
 
 import logging
 import math
-import time
 from collections import Counter
 
 from covey.autopilot.link import AutopilotLink
@@ -15,7 +14,8 @@ from covey.core.modes import Mode
 from covey.core.planners import Planners
 from covey.core.reasons import Reason
 from covey.core.signals import Inputs, Outputs
-from covey.flightlog.records import Counts, Note, Start, Tick
+from covey.flightlog.records import Counts, Note, Start
+from covey.flightlog.stepping import LoggedCore
 from covey.flightlog.writer import BackgroundLog
 from covey.radio import Radio
 from covey.sensors.sensor import Sensor
@@ -28,23 +28,13 @@ _NO_CORE = Outputs(mode=Mode.IDLE, reason=Reason.NO_AUTOPILOT, text=Reason.NO_AU
 log = logging.getLogger(__name__)
 
 
-class _Member:
+class _Member(LoggedCore):
     """The parts that can exist only once the autopilot has told us which drone we are."""
 
     def __init__(self, site: Site, planners: Planners, system_id: int) -> None:
-        self.core = Core(site.plan, system_id, planners)
         self.radio = Radio(site.radio_port, site.key, system_id, site.plan.frame) if site.radio_port else None
         self.log = BackgroundLog(site.log_dir, Start.of(site.plan, system_id), site.file.log.max_mb * 10**6)
-        self.ticks = 0
-
-    def step(self, inputs: Inputs) -> Outputs:
-        outputs, began_s = None, time.thread_time()
-        try:
-            outputs = self.core.step(inputs)
-        finally:  # the inputs that crash the core are those most wanted afterwards
-            self.log.write(Tick(self.ticks, inputs, outputs, (time.thread_time() - began_s) * 1000))
-            self.ticks += 1
-        return outputs
+        super().__init__(Core(site.plan, system_id, planners), self.log.write)
 
 
 class Daemon:

@@ -1,10 +1,8 @@
 """Fly a scenario with every core in one loop, as fast as it goes. The same seed gives the same run."""
 
-import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from covey.actors import load_planners
 from covey.core.drone import Core
@@ -12,7 +10,8 @@ from covey.core.modes import Action, Mode
 from covey.core.plan import TICK_S, Plan
 from covey.core.signals import Inputs, Outputs, Scan
 from covey.core.wire import OPERATOR_ID
-from covey.flightlog.records import Counts, Start, Tick
+from covey.flightlog.records import Counts, Start
+from covey.flightlog.stepping import LoggedCore, Stepper
 from covey.flightlog.writer import LogFile
 from covey.peerlink import PeerLink
 from covey_sitl.channel import Channel
@@ -25,14 +24,6 @@ _GPS_START_S = 1_800_000_000.0  # any fixed date will do
 _BACKLOG_SCANS, _BACKLOG_PACKETS = 10, 256  # about what a serial port and a socket hold for a frozen process
 
 
-class Stepper(Protocol):
-    """A Core, or a stand-in for one."""
-
-    counts: Counter[str]
-
-    def step(self, inputs: Inputs) -> Outputs: ...
-
-
 MakeCore = Callable[[Plan, int], Stepper]
 
 
@@ -40,29 +31,14 @@ def shipped_core(plan: Plan, system_id: int) -> Stepper:
     return Core(plan, system_id, load_planners(plan))
 
 
-class Process:
+class Process(LoggedCore):
     """All that a drone loses when it restarts."""
 
     def __init__(self, core: Stepper, link: PeerLink, log: LogFile | None) -> None:
-        self.core, self.link, self.log = core, link, log
-        self.ticks = 0
+        super().__init__(core, log.write if log else None)
+        self.link, self.log = link, log
         self.scans: deque[Scan] = deque(maxlen=_BACKLOG_SCANS)
         self.inbox: deque[bytes] = deque(maxlen=_BACKLOG_PACKETS)
-        self.outputs: Outputs | None = None
-
-    def step(self, inputs: Inputs) -> tuple[Outputs, float]:
-        """The core's answer, and the milliseconds of processor time that it took."""
-        self.scans.clear()
-        self.inbox.clear()
-        self.outputs, began_s = None, time.thread_time()
-        try:
-            self.outputs = self.core.step(inputs)
-        finally:  # the inputs that crash a core are the ones most worth keeping
-            step_ms = (time.thread_time() - began_s) * 1000
-            if self.log:
-                self.log.write(Tick(self.ticks, inputs, self.outputs, step_ms))
-        self.ticks += 1
-        return self.outputs, step_ms
 
 
 class Lockstep:
@@ -158,9 +134,11 @@ class Lockstep:
             packets=tuple(packet for data in process.inbox for packet in link.open(data, now_s, gps_time_s)),
             actions=actions,
         )
-        outputs, step_ms = process.step(inputs)
+        process.scans.clear()
+        process.inbox.clear()
+        outputs = process.step(inputs)
         if t_s >= 0:
-            self.recording.tick_ms.append(step_ms)
+            self.recording.tick_ms.append(process.step_ms)
             self.recording.note(uav, t_s, outputs.mode.name, outputs.text, outputs.goal)
 
         if outputs.setpoint:
