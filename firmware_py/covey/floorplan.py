@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
+import shapely
 import yaml
 from msgspec import Meta, Struct
 from PIL import Image
@@ -29,6 +30,8 @@ class _Header(Struct, frozen=True):
 
 def read_map(path: Path) -> Floorplan:
     """Raises InputError if the YAML file or its image cannot be used."""
+    if path.suffix.lower() in (".pgm", ".png"):
+        raise InputError(f"{path}: name the map's YAML file, which gives this image its scale and origin")
     try:
         document = yaml.safe_load(tomlfile.read_text(path))
     except (yaml.YAMLError, ValueError, RecursionError) as error:
@@ -42,6 +45,19 @@ def read_map(path: Path) -> Floorplan:
     is_free = (shades if header.negate else 1 - shades) < min(header.free_thresh, _UNKNOWN_DARKNESS)
     free = is_free[rgba[..., 0].astype(np.uint16) + rgba[..., 1] + rgba[..., 2]] & (rgba[..., 3] == 255)
     return Floorplan(Grid(complex(west_m, south_m), header.resolution, *free.shape), ~free[::-1])
+
+
+def read_prior(path: Path, area: shapely.Geometry) -> Floorplan:
+    """A map that is known beforehand. One that misses the area would guide nothing, and nobody would notice."""
+    prior = read_map(path)
+    if not outline(prior.grid).intersects(area):
+        raise InputError(f"{path}: the prior map lies outside the area; check its origin")
+    return prior
+
+
+def outline(grid: Grid) -> shapely.Polygon:
+    far = grid.corner + complex(grid.cols, grid.rows) * grid.cell_m
+    return shapely.box(grid.corner.real, grid.corner.imag, far.real, far.imag)
 
 
 def _read_image(path: Path) -> np.ndarray:

@@ -14,16 +14,11 @@ from pathlib import Path
 from covey.actors import load_planners
 from covey.core.plan import TICK_S
 from covey.daemon import Daemon
+from covey.options import number
 from covey.site import read_site
 from covey.supervisor import Supervisor
 
-MAX_SPEEDUP = 20
-
-
-def speedup(text: str) -> float:
-    if not 0.1 <= (factor := float(text)) <= MAX_SPEEDUP:
-        raise argparse.ArgumentTypeError(f"must be from 0.1 to {MAX_SPEEDUP}")
-    return factor
+speedup = number(float, 0.1, 20)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,8 +53,8 @@ def run(args: argparse.Namespace) -> int:
 
 async def _loop(daemon: Daemon, clock: Callable[[], float], pace: float) -> None:
     stop, supervisor = asyncio.Event(), Supervisor()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(ending, stop.set)
     due_s = clock()
     while not stop.is_set():
         data = daemon.listen(clock())

@@ -9,7 +9,7 @@ from covey.core.geo import Frame
 from covey.core.plan import Table
 from covey.core.signals import Inputs, Packet
 from covey.peerlink import PeerLink
-from covey.ports import Port, SerialPort, UdpPort, parse_address
+from covey.ports import Address, Port, SerialPort, UdpPort, parse_address
 
 Baud = Annotated[int, Meta(ge=9600, le=4_000_000)]
 
@@ -45,9 +45,14 @@ def radio_port(table: RadioTable, addresses: dict[int, str | None]) -> Port | No
     local = parse_address(table.listen)
     if table.broadcast:
         return UdpPort(local, [parse_address(table.broadcast, local[1])], broadcast=True)
+    owners: dict[Address, int] = {}
     for number, address in addresses.items():
         if not address:
             raise ValueError(f'uav {number} needs an address, unless radio.kind is other than "udp"')
+        host, port = parse_address(address, local[1])
+        # On loopback, drones may share a relay.
+        if (first := owners.setdefault((host, port), number)) != number and not host.startswith("127."):
+            raise ValueError(f"uav {first} and uav {number} have the same address, {address}")
     return UdpPort(local, [parse_address(text, local[1]) for text in (*addresses.values(), *table.ground) if text])
 
 
@@ -64,6 +69,10 @@ class Radio:
         if gps_time_s is None:
             return ()
         return tuple(packet for piece in pieces for packet in self._take(piece, now_s, gps_time_s))
+
+    def overhear(self, now_s: float) -> list[Packet]:
+        """Well-signed packets of any age, for a ground station, which has no GPS. Never for a drone."""
+        return [packet for piece in self.port.read(now_s) for packet in self._take(piece, now_s, None)]
 
     def send(self, payloads: Iterable[bytes], inputs: Inputs) -> None:
         if (gps_time_s := inputs.gps_time_s) is None:

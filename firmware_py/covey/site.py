@@ -20,12 +20,13 @@ from covey.radio import Baud, RadioTable, radio_port
 from covey.sensors.sensor import SensorTable
 
 FORMAT = 1
+MAX_SYSTEM_ID = 250  # ground stations use those above
 MAX_VERTICES = 2000  # of the boundary and the keep-outs together
 _MAX_ORIGIN_M = 10_000.0  # farther off, a flat frame bends bearings noticeably
 
 LatLon = tuple[Annotated[float, Meta(ge=-85, le=85)], Annotated[float, Meta(ge=-180, le=180)]]
 Ring = Annotated[tuple[LatLon, ...], Meta(min_length=3)]
-SystemId = Annotated[int, Meta(ge=1, le=250)]  # ground stations use those above
+SystemId = Annotated[int, Meta(ge=1, le=MAX_SYSTEM_ID)]
 
 
 class AreaTable(Table, frozen=True, kw_only=True):
@@ -82,6 +83,8 @@ def read_site(path: Path) -> Site:
     document = tomlfile.read(path, dict)
     if isinstance(version := document.get("format"), int) and version > FORMAT:
         raise InputError(f"{path}: site format {version} needs a newer release of Covey")
+    if "world" in document:
+        raise InputError(f"{path}: this is a scenario file, for `covey sim` or `covey sitl`; a site file is needed")
     file, folder = tomlfile.convert(path, document, SiteFile), path.parent.absolute()
     try:
         plan = _plan(file, folder)
@@ -101,6 +104,12 @@ def read_key(path: Path) -> bytes:
     return bytes.fromhex(text)
 
 
+def anchored(mission: Mission, folder: Path) -> Mission:
+    """The mission with its files named by absolute paths."""
+    named = {key: getattr(mission, key) for key in ("prior_map", "coverage_model", "path_model")}
+    return replace(mission, **{key: str(folder.absolute() / name) for key, name in named.items() if name})
+
+
 def _check_connections(file: SiteFile) -> None:
     ports = [file.autopilot.port, file.radio.port, *(sensor.port for sensor in file.sensor)]
     for port in ports:
@@ -117,18 +126,17 @@ def _plan(file: SiteFile, folder: Path) -> Plan:
         if uav.id in roster:
             raise ValueError(f"two uavs have id {uav.id}")
         roster[uav.id] = Member(frame.to_metres(*uav.pad), frame.to_metres(*uav.goal) if uav.goal else None)
-    named = {key: getattr(file.mission, key) for key in ("prior_map", "coverage_model", "path_model")}
-    mission = replace(file.mission, **{key: str(folder / name) for key, name in named.items() if name})
+    mission, area = anchored(file.mission, folder), _area(file.area, frame)
     return Plan(
         mission=mission,
         flight=file.flight,
         frame=frame,
-        area=_area(file.area, frame),
+        area=area,
         roster=roster,
         range_m=min(sensor.range_m for sensor in file.sensor),
         fov_rad=math.radians(max(sensor.fov_deg for sensor in file.sensor)),
         radio_bytes_per_s=file.radio.capacity_bytes_per_s,
-        prior=_prior(mission, file.area),
+        prior=_prior(mission, file.area, area),
     )
 
 
@@ -153,11 +161,11 @@ def _polygon(ring: Ring, frame: Frame, name: str) -> shapely.Polygon:
     return polygon
 
 
-def _prior(mission: Mission, area: AreaTable) -> Floorplan | None:
+def _prior(mission: Mission, table: AreaTable, area: shapely.Geometry) -> Floorplan | None:
     if not mission.prior_map:
         return None
-    if not area.origin:
+    if not table.origin:
         raise ValueError("mission.prior_map needs area.origin, the place of the map's (0, 0)")
-    from covey.floorplan import read_map  # its libraries cost memory that most flights need not pay
+    from covey.floorplan import read_prior  # its libraries cost memory that most flights need not pay
 
-    return read_map(Path(mission.prior_map))
+    return read_prior(Path(mission.prior_map), area)

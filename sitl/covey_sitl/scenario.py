@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Literal
 
-import shapely
 from msgspec import Meta
 
 from covey.core.geo import Frame
 from covey.core.grid import Floorplan
 from covey.core.plan import Flight, Member, Mission, Plan, Table
+from covey.floorplan import outline
 from covey_sitl.world import World
 
 FRAME = Frame(-35.363261, 149.165230)  # the map's (0, 0) lies on the field where ArduPilot's simulator starts
@@ -59,6 +59,14 @@ class Scenario:
     def __post_init__(self) -> None:
         if self.floorplan.solid.all():
             raise ValueError("the map has no free ground")
+        west, south, east, north = outline(self.floorplan.grid).bounds
+        for number, member in self.roster.items():
+            for point in (member.pad, member.goal):
+                if point is not None and not (west < point.real < east and south < point.imag < north):
+                    raise ValueError(
+                        f"[{point.real:g}, {point.imag:g}] of uav {number} is outside the map, "
+                        f"which runs from [{west:g}, {south:g}] to [{east:g}, {north:g}] in metres"
+                    )
         for number, member in self.plan.roster.items():
             self._check_room(f"the start of uav {number}", member.pad)
             if member.goal is not None:
@@ -76,13 +84,12 @@ class Scenario:
     @cached_property
     def plan(self) -> Plan:
         """What the drones are told. The map's frame is the fleet's frame, and its rectangle is the area."""
-        grid, radio = self.floorplan.grid, self.radio
-        far = grid.corner + complex(grid.cols, grid.rows) * grid.cell_m
+        radio = self.radio
         return Plan(
             mission=self.mission,
             flight=self.flight,
             frame=FRAME,
-            area=shapely.box(grid.corner.real, grid.corner.imag, far.real, far.imag),
+            area=outline(self.floorplan.grid),
             roster=self.roster,
             range_m=self.sensor.range_m,
             fov_rad=math.radians(self.sensor.fov_deg),

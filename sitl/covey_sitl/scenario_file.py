@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, field
-from msgspec.structs import replace
 
 from covey import tomlfile
 from covey.core.plan import Flight, Member, Mission, Table
 from covey.errors import InputError
-from covey.floorplan import read_map
+from covey.floorplan import outline, read_map, read_prior
+from covey.site import anchored
 from covey_sitl.scenario import Fault, Radio, Scenario, Sensor
 
 DEMO = Path(__file__).parent / "demo" / "courtyard.toml"
@@ -22,7 +22,7 @@ class UnbuiltMissionError(InputError):
 
 
 class _World(Table, frozen=True, kw_only=True):
-    map: str
+    map: Annotated[str, Meta(min_length=1)]
     duration_s: Annotated[float, Meta(ge=1, le=MAX_DURATION_S)]
     wind_mps: Annotated[float, Meta(ge=0, le=10)] = 0.0
     endurance_s: Annotated[float, Meta(ge=10)] | None = None
@@ -46,18 +46,20 @@ class _File(Table, frozen=True, kw_only=True):
 
 def read_scenario(path: Path) -> Scenario:
     """Raises InputError. The paths in the scenario's `mission` come back absolute."""
-    outline = tomlfile.read(path, dict)
-    if "poi" in outline or (isinstance(table := outline.get("mission"), dict) and table.get("kind") == "observe"):
+    document = tomlfile.read(path, dict)
+    if "autopilot" in document:
+        raise InputError(f"{path}: this is a site file, for `covey fly`; a simulation needs a scenario file")
+    if "poi" in document or (isinstance(table := document.get("mission"), dict) and table.get("kind") == "observe"):
         raise UnbuiltMissionError(
             f"{path}: this release flies explore and goto missions; observe and [[poi]] are not built"
         )
-    file = tomlfile.convert(path, outline, _File)
-    named = {key: getattr(file.mission, key) for key in ("prior_map", "coverage_model", "path_model")}
-    mission = replace(file.mission, **{key: str(path.parent.absolute() / name) for key, name in named.items() if name})
+    file = tomlfile.convert(path, document, _File)
+    mission = anchored(file.mission, path.parent)
     try:
+        floorplan = read_map(path.parent / file.world.map)
         return Scenario(
             name=path.stem,
-            floorplan=read_map(path.parent / file.world.map),
+            floorplan=floorplan,
             duration_s=file.world.duration_s,
             wind_mps=file.world.wind_mps,
             endurance_s=file.world.endurance_s,
@@ -70,7 +72,7 @@ def read_scenario(path: Path) -> Scenario:
             sensor=file.sensor,
             radio=file.radio,
             faults=file.fault,
-            prior=read_map(Path(mission.prior_map)) if mission.prior_map else None,
+            prior=read_prior(Path(mission.prior_map), outline(floorplan.grid)) if mission.prior_map else None,
         )
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {error}") from error

@@ -31,24 +31,32 @@ def refusal(capsys, *argv):
     ("old", "new", "cause"),
     [
         ("courtyard.yaml", "nowhere.yaml", "nowhere.yaml: No such file"),
-        ("clearance_m", "clearence_m", "flight: unknown key `clearence_m`"),
-        ("[radio]", "[wireless]", "unknown key `wireless`"),
+        ("clearance_m", "clearence_m", "flight: unknown key `clearence_m`; did you mean `clearance_m`?"),
+        ("[radio]", "[wireless]", "unknown key `wireless`; the keys here are world, mission"),
         ("duration_s = 120", "", "world: missing key `duration_s`"),
-        ("duration_s = 120", "duration_s = 1e9", "world.duration_s: expected `float` <= 7200"),
+        ("duration_s = 120", "duration_s = 1e9", "world.duration_s: expected a number <= 7200"),
         ("loss = 0.1", "loss = 0,1", "not valid TOML"),
-        ("loss = 0.1", 'loss = "some"', "radio.loss: expected `float`, got `str`"),
+        ("loss = 0.1", 'loss = "some"', "radio.loss: expected a number, got text in quotes"),
         ("delay_s = 0.05", "delay_s = inf", "radio.delay_s: expected a finite number"),
-        ("[4.0, 4.0]", "[nan, 4.0]", "uav #4.start #1: expected a finite number"),
-        ("[4.0, 4.0]", "[14.0, 7.8]", "the start of uav 4, [14, 7.8], is inside a wall"),
-        ("[4.0, 4.0]", "[0.3, 4.0]", "0.10 m from an obstacle"),
-        ("[4.0, 4.0]", "[40.0, 4.0]", "uav 4 is outside the area"),
-        ("[4.0, 4.0]", "[4.0, 2.5]", "uav 2 and uav 4 start 0.50 m apart"),
-        ("[4.0, 4.0]", "[4.0, 4.0]\ngoal = [14.0, 7.8]", "the goal of uav 4"),
+        ("[26.0, 1.6]", "[nan, 4.0]", "uav #4.start #1: expected a finite number"),
+        ("[26.0, 1.6]", "[14.0, 7.8]", "the start of uav 4, [14, 7.8], is inside a wall"),
+        ("[26.0, 1.6]", "[0.3, 4.0]", "0.10 m from an obstacle"),
+        ("[26.0, 1.6]", "[40.0, 4.0]", "uav 4 is outside the map, which runs from [0, 0] to [28, 18]"),
+        ("[26.0, 1.6]", "[10.0, 2.5]", "uav 2 and uav 4 start 0.50 m apart"),
+        ("[26.0, 1.6]", "[4.0, 4.0]\ngoal = [14.0, 7.8]", "the goal of uav 4"),
         ("range_m = 4.0", "range_m = 0.4", "too short"),
         ('"explore"', '"goto"', "uav 1 needs a goal"),
         ('"explore"', '"observe"', "observe and [[poi]] are not built"),
         ('"explore"', '"explore"\nprior_map = "gone.yaml"', "gone.yaml: No such file"),
-        ("[radio]", '[[fault]]\nkind = "gremlins"\n[radio]', "fault #1.kind: unknown value 'gremlins'"),
+        (
+            "[radio]",
+            '[[fault]]\nkind = "gremlins"\n[radio]',
+            "fault #1.kind: unknown value 'gremlins'; use one of deaf, freeze",
+        ),
+        ("[radio]", '[fault]\nkind = "deaf"\n[radio]', "write [[fault]]"),
+        ("loss = 0.1", "loss =\xa00.1", r"'loss =\xa00.1'"),
+        ("[radio]", "[autopilot]", "this is a site file"),
+        ("courtyard.yaml", "courtyard.png", "name the map's YAML file"),
         ("[radio]", '[[fault]]\nkind = "deaf"\nuav = 5\n[radio]', "fault #1 names uav 5"),
         ("[radio]", '[[fault]]\nkind = "deaf"\nfrom_s = 5\nuntil_s = 4\n[radio]', "not after its from_s"),
     ],
@@ -80,6 +88,27 @@ def test_a_bad_map_gets_one_line_that_names_the_cause(demo, capsys, old, new, ca
 
 def test_an_output_folder_that_cannot_be_made_is_refused_before_the_flight(demo, capsys):
     assert "cannot be used as an output folder" in refusal(capsys, "--out", demo / "run")
+
+
+def test_a_prior_map_that_misses_the_area_is_refused(demo, capsys):
+    demo.with_name("far.yaml").write_text("image: courtyard.png\nresolution: 0.1\norigin: [500, 0, 0]\n")
+    edit(demo, '"explore"', '"explore"\nprior_map = "far.yaml"')
+    assert "far.yaml: the prior map lies outside the area" in refusal(capsys, demo, "--out", demo.parent / "run")
+
+
+def test_a_result_that_cannot_be_written_gets_one_line(demo, capsys):
+    edit(demo, "duration_s = 120", "duration_s = 1")
+    (demo.parent / "report.html").mkdir()
+    assert main(["sim", str(demo), "--out", str(demo.parent)]) == 2
+    assert capsys.readouterr().err.endswith("report.html: Is a directory\n")
+
+
+@pytest.mark.parametrize("speedup", ["0", "nan", "fast"])
+def test_a_bad_option_gets_one_line(capsys, speedup):
+    with pytest.raises(SystemExit, match="2"):
+        main(["sitl", "--out", "run", "--speedup", speedup])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "is not a number from 0.1 to 20" in line
 
 
 def test_files_saved_on_windows_read_the_same(demo):

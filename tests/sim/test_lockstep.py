@@ -36,7 +36,7 @@ def test_the_demo_is_explored_and_leaves_its_files(tmp_path, capsys):
     assert summary["radio_bytes_per_s"] > 50
     rows = np.genfromtxt(tmp_path / "trajectories.csv", delimiter=",", names=True)
     assert rows.dtype.names == ("t_s", "uav", "x_m", "y_m", "yaw_deg")
-    assert rows[1].tolist() == pytest.approx((0, 2, 4, 2, 0), abs=0.05)
+    assert rows[1].tolist() == pytest.approx((0, 2, 10, 2, 0), abs=0.05)
     assert np.diff(rows["t_s"][::4]) == pytest.approx(0.1)
     ticks = [sum(isinstance(record, Tick) for record in read_log(path)) for path in logs_in(tmp_path / "logs")]
     assert len(ticks) == 4

@@ -44,7 +44,7 @@ def show(browser):
 @pytest.fixture
 def circling(record):
     scenario = dataclasses.replace(read_scenario(DEMO), faults=(Fault(kind="deaf", uav=2, from_s=4, until_s=6),))
-    recording = record(scenario, 10, lambda uav, t_s: scenario.roster[uav].pad + cmath.rect(0.5, t_s) - 0.5)
+    recording = record(scenario, 10, lambda uav, t_s: scenario.roster[uav].pad + cmath.rect(0.3, t_s) - 0.3)
     recording.note(2, 0, "WORKING", "", 9 + 9j)
     recording.note(2, 5, "HOLDING", "no fresh scan from the sensor")
     recording.fired = {(0, 2): 4.0}
@@ -55,11 +55,11 @@ def test_the_page_plays_the_run_back_and_says_what_each_drone_is_doing(circling,
     assert conclude(circling, tmp_path) == 0
     page = show(tmp_path, "#t=1")
     row, canvas = page.locator("#drones tr").nth(1), page.locator("#map")
-    expect(row.locator("td")).to_have_text(["2", "working", "0.5", "on its way"])
-    expect(page.locator("figcaption").nth(1)).to_have_text("Least separation2.00 m")
+    expect(row.locator("td")).to_have_text(["2", "working", "0.3", "on its way"])
+    expect(page.locator("figcaption").nth(1)).to_have_text("Least separation8.00 m")
     early = canvas.evaluate(DIGEST)
     page.locator("#time").fill("5.5")
-    expect(row.locator("td")).to_have_text(["2", "holding", "0.5", "deafno fresh scan from the sensor"])
+    expect(row.locator("td")).to_have_text(["2", "holding", "0.3", "deafno fresh scan from the sensor"])
     assert canvas.evaluate(DIGEST) != early
     page.click("#play")
     expect(page.locator("#clock")).to_have_text("10.0 s", timeout=30_000)
@@ -81,7 +81,7 @@ def test_hostile_names_stay_text(circling, tmp_path, show):
 
 def test_a_collision_fails_the_run_and_is_shown(record, tmp_path, show):
     scenario = read_scenario(DEMO)
-    recording = record(scenario, 3, lambda uav, t_s: scenario.roster[uav].pad + (uav == 1) * t_s)
+    recording = record(scenario, 3, lambda uav, t_s: scenario.roster[uav].pad + (uav == 1) * 3 * t_s)
     assert conclude(recording, tmp_path) == 1
     page = show(tmp_path)
     expect(page.locator("#verdict")).to_have_text("A limit was broken")

@@ -53,7 +53,8 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"{folder}: cannot be used as an output folder: {error.strerror}") from error
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"{folder}: cannot be used as an output folder: {cause}") from error
 
 
 class Progress:

@@ -7,6 +7,7 @@ from typing import get_args
 
 from covey.core.plan import CoverageName, PathName
 from covey.errors import InputError
+from covey.options import number
 from covey_sitl.generate import KINDS, SPLITS
 from covey_sitl.scenario_file import UnbuiltMissionError, read_scenario
 from covey_tools.bench.trials import PAPER, Generated, Trial, fly
@@ -33,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--worlds", type=positive, default=24, metavar="N", help="how many to generate, the kinds in turn (default: 24)"
     )
     add("--kinds", nargs="+", choices=(*KINDS, PAPER), default=KINDS, metavar="KIND", help=", ".join((*KINDS, PAPER)))
-    add("--side-m", type=_side_m, metavar="M", help="the worlds' size (default: drawn, from 18 m up)")
+    add("--side-m", type=number(float, 12, 100), metavar="M", help="the worlds' size (default: drawn, from 18 m up)")
     add("--split", choices=SPLITS, default="validation", help="keep test for the final figures (default: validation)")
     add("--drones", nargs="+", type=positive, metavar="N", help="fleet sizes (default: 2 4 10, or 1 for goto)")
     add("--one-fleet-each", action="store_true", help="fly each world with one of the fleet sizes, in turn")
@@ -64,12 +65,6 @@ def run(args: argparse.Namespace) -> int:
     plots.draw(runs, args.out / "planners.png")
     print(f"{text}\nWritten to {args.out.absolute()}")
     return 1 if any(result["broken"] for result in results) else 0
-
-
-def _side_m(text: str) -> float:
-    if not 12 <= float(text) <= 100:
-        raise argparse.ArgumentTypeError("must be from 12 to 100")
-    return float(text)
 
 
 def _choose(role: str, planner: str, names: tuple[str, ...]) -> dict[str, str]:
