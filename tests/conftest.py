@@ -3,8 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from covey_sitl.live.host import Host
+
 for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ.setdefault(variable, "1")
+
+
+@pytest.fixture
+def host():
+    """Processes and ports, given back when the test ends."""
+    with Host() as host:
+        yield host
 
 
 @pytest.fixture(scope="session")

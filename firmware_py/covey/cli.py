@@ -8,12 +8,14 @@ import argparse
 import importlib
 import os
 import sys
+from typing import NoReturn
 
 from covey import __version__
 from covey.errors import InputError
 
 COMMANDS = {
     "fly": ("covey.fly", "run the onboard daemon"),
+    "ground": ("covey.ground.command", "see the fleet, and give it orders"),
     "sim": ("covey_tools.commands.sim", "fly a scenario in lockstep, as fast as it goes"),
     "sitl": ("covey_tools.commands.sitl", "fly a scenario with one real daemon for each drone"),
     "train": ("covey_tools.commands.train", "train an actor"),
@@ -22,12 +24,18 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, as for any other bad input."""
+        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+
+
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # Our arrays are small: worker threads would cost more than they save.
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
-    parser = argparse.ArgumentParser(prog="covey", description="Leaderless exploration for ArduCopter fleets.")
+    parser = _Parser(prog="covey", description="Leaderless exploration for ArduCopter fleets.")
     parser.add_argument("--version", action="version", version=f"covey {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
@@ -41,6 +49,10 @@ def main(argv: list[str] | None = None) -> int:
         return int(args.run(args))
     except InputError as error:
         print("covey:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except OSError as error:  # a full disk, say, or a folder where a file should go
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        print(f"covey: {cause}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

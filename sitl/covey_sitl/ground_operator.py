@@ -1,17 +1,16 @@
 """The simulated operator: engages each drone that reports ready, and calls the end of the run."""
 
-import math
 from collections.abc import Mapping
 
 from covey.core import wire
 from covey.core.modes import Action, Mode
+from covey.ground.station import REPEAT_S, Station
 from covey.peerlink import PeerLink
 from covey_sitl.airframe import Pose
 from covey_sitl.faults import Faults
 from covey_sitl.scenario import FRAME, Scenario
 
 PRE_ROLL_LIMIT_S = 30.0  # time 0 comes when all are ready, or after this long
-_REPEAT_S = 0.25
 _SETTLED_MPS = 0.1
 _BUFFETING = 0.08  # gusts move a hovering drone at up to this share of the wind's speed
 _SETTLED_S = 2.0  # long enough for a finished drone to hear of more work, or to set off home
@@ -23,21 +22,21 @@ class Operator:
     def __init__(self, scenario: Scenario, faults: Faults, key: bytes) -> None:
         self._roster, self._faults = scenario.roster, faults
         self._link = PeerLink(key, wire.OPERATOR_ID)
-        self.beacons: dict[int, wire.Beacon] = {}
-        self._heard_s: dict[int, float] = {}
+        self._station = Station(key, FRAME)
         self._ready: dict[int, bool] = {}  # and not at work
         self._asked_s: dict[int, float] = {}
+
+    @property
+    def beacons(self) -> dict[int, wire.Beacon]:
+        return {uav: report.beacon for uav, report in self._station.reports.items()}
 
     @property
     def all_ready(self) -> bool:
         return all(self._ready.get(uav) for uav in self._roster)
 
     def hear(self, data: bytes, now_s: float, gps_time_s: float) -> None:
-        for packet in self._link.open(data, now_s, gps_time_s):
-            message = wire.decode(packet.payload, FRAME)
-            if isinstance(message, wire.Beacon) and packet.time_s >= self._heard_s.get(packet.sender, -math.inf):
-                self.beacons[packet.sender], self._heard_s[packet.sender] = message, packet.time_s
-                self.see(packet.sender, message.mode, message.ready)
+        for report in self._station.hear(self._link.open(data, now_s, gps_time_s), now_s):
+            self.see(report.uav, report.beacon.mode, report.beacon.ready)
 
     def see(self, uav: int, mode: Mode, ready: bool) -> None:
         self._ready[uav] = ready and mode in (Mode.IDLE, Mode.HOLDING)
@@ -47,16 +46,14 @@ class Operator:
         due = [
             uav
             for uav, ready in self._ready.items()
-            if ready and t_s >= self._asked_s.get(uav, -_REPEAT_S) + _REPEAT_S and not self._faults.disabled(uav, t_s)
+            if ready and t_s >= self._asked_s.get(uav, -REPEAT_S) + REPEAT_S and not self._faults.disabled(uav, t_s)
         ]
         self._asked_s.update(dict.fromkeys(due, t_s))
         return due
 
     def order(self, uav: int, gps_time_s: float, action: Action = Action.ENGAGE) -> bytes:
         """A signed frame for a drone that has been heard."""
-        beacon = self.beacons[uav]
-        order = wire.Order(uav, beacon.epoch, (beacon.obeyed + 1) % 256, action)
-        return self._link.seal(wire.encode(order, FRAME), gps_time_s)
+        return self._station.seal(self._station.reports[uav].next_order(action), gps_time_s)
 
 
 class Ending:

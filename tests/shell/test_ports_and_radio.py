@@ -4,22 +4,14 @@ import socket
 import time
 import tty
 
-import pytest
-
 from covey.core.signals import Inputs
 from covey.ports import SerialPort, UdpPort, named_port
 from covey.radio import Radio, RadioTable, radio_port
-from covey_sitl.live.host import LOOPBACK, Host
+from covey_sitl.live.host import LOOPBACK
 from covey_sitl.scenario import FRAME
 
 KEY, GPS_S = bytes(range(32)), 1_800_000_000.0
 INPUTS = Inputs(now_s=0, gps_time_s=GPS_S, vehicle=None)
-
-
-@pytest.fixture
-def host():
-    with Host() as host:
-        yield host
 
 
 def eventually(attempt):

@@ -1,0 +1,62 @@
+"""What the operator knows of the fleet, and the orders that it signs.
+
+A laptop's clock may be wrong, so each drone's time is read from its own signatures. GPS time only goes forward:
+the latest stamp always wins, and a recording of an earlier flight loses to the first live beacon.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from covey.core import wire
+from covey.core.geo import Frame
+from covey.core.modes import Action
+from covey.core.signals import Packet
+from covey.peerlink import PeerLink, signed_s
+
+REPEAT_S = 0.25  # between the sendings of an order
+ROUND_S = 1.5  # long enough for three beacons from every drone
+
+
+@dataclass(frozen=True)
+class Report:
+    """A drone's latest beacon."""
+
+    uav: int
+    beacon: wire.Beacon
+    heard_s: float
+    signed_s: float
+
+    @property
+    def offset_s(self) -> float:
+        """Its GPS time less our clock."""
+        return self.signed_s - self.heard_s
+
+    def next_order(self, action: Action, about: int = 0) -> wire.Order:
+        return wire.Order(self.uav, self.beacon.epoch, (self.beacon.obeyed + 1) % 256, action, about)
+
+
+class Station:
+    def __init__(self, key: bytes, frame: Frame) -> None:
+        self._key, self._frame = key, frame
+        self.reports: dict[int, Report] = {}
+
+    def hear(self, packets: Iterable[Packet], now_s: float) -> list[Report]:
+        """Returns the reports that are news."""
+        news = []
+        for packet in packets:
+            with suppress(ValueError):
+                message, known = wire.decode(packet.payload, self._frame), self.reports.get(packet.sender)
+                if isinstance(message, wire.Beacon) and not (known and signed_s(packet) <= known.signed_s):
+                    self.reports[packet.sender] = Report(packet.sender, message, now_s, signed_s(packet))
+                    news.append(self.reports[packet.sender])
+        return news
+
+    @property
+    def offset_s(self) -> float | None:
+        """The fleet's GPS time less our clock, once any drone has been heard."""
+        return max((report.offset_s for report in self.reports.values()), default=None)
+
+    def seal(self, order: wire.Order, gps_time_s: float) -> bytes:
+        # A link's stamps never go back, so with one link a drone whose time is ahead would spoil the others' orders.
+        return PeerLink(self._key, wire.OPERATOR_ID).seal(wire.encode(order, self._frame), gps_time_s)
