@@ -48,8 +48,9 @@ def summarise(recording: Recording, *, coverage: bool = True) -> Summary:
     ]
     if scenario.mission.kind == "goto":
         gaps_m = np.abs(positions - np.array([member.goal for member in scenario.roster.values()]))
-        summary["length_m"] += gaps_m[-1].sum()  # so that stopping short gains nothing
-        summary |= _arrival(gaps_m) | _turning(positions)
+        short_m = gaps_m.min(axis=0) if scenario.mission.when_done == "home" else gaps_m[-1]
+        summary["length_m"] += short_m.sum()  # so that stopping short gains nothing
+        summary |= _arrival(gaps_m, short_m <= ARRIVED_M) | _turning(positions)
     elif coverage:
         summary |= _exploration(recording.covered_pct())
     summary |= {
@@ -98,11 +99,10 @@ def _exploration(covered_pct: list[float]) -> Summary:
     return {"covered_pct": covered_pct[-1], **times_s}
 
 
-def _arrival(gaps_m: np.ndarray) -> Summary:
-    there = gaps_m <= ARRIVED_M
+def _arrival(gaps_m: np.ndarray, arrived: np.ndarray) -> Summary:
     return {
-        "arrived_pct": 100 * there[-1].mean(),
-        "arrival_s": there.argmax(axis=0).max() * TICK_S if there[-1].all() else None,
+        "arrived_pct": 100 * arrived.mean(),
+        "arrival_s": (gaps_m <= ARRIVED_M).argmax(axis=0).max() * TICK_S if arrived.all() else None,
     }
 
 

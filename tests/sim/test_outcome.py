@@ -33,6 +33,17 @@ def test_a_quarter_circle_has_the_length_speed_and_turn_that_geometry_gives(reco
     assert (summary["arrived_pct"], summary["broken"]) == (100, [])
 
 
+@pytest.mark.parametrize(("when_done", "reach_m", "arrived_pct"), [("home", 3, 100), ("home", 2, 0), ("hold", 3, 0)])
+def test_a_drone_that_goes_back_has_arrived_only_if_it_got_there_and_was_meant_to_return(
+    record, when_done, reach_m, arrived_pct
+):
+    mission, roster = Mission(kind="goto", when_done=when_done), {1: Member(2 + 2j, 5 + 2j)}
+    scenario = dataclasses.replace(read_scenario(DEMO), mission=mission, roster=roster)
+    summary = outcome.summarise(record(scenario, 6, lambda _, t_s: 2 + 2j + reach_m * (1 - abs(t_s / 3 - 1))))
+    assert summary["arrived_pct"] == arrived_pct
+    assert summary["arrival_s"] == (pytest.approx(2.7, abs=0.11) if arrived_pct else None)
+
+
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="the referee needs Python 3.11")
 @pytest.mark.parametrize("name", ["paper_fleet_A", "explore_depot", "explore_camera", "fault_corridor"])
 def test_the_figures_agree_with_an_independent_referee(shared, record, tmp_path, name):
