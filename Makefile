@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# These must take every branch of the guard and the lines. Tracing is slow, so only they run under it.
+GUARD_TESTS = tests/core/test_guard.py tests/core/test_lines.py tests/core/test_fleet.py
 
 .PHONY: demo test lint
 
@@ -9,11 +11,13 @@ demo: $(VENV)/.flight
 	$(BIN)/covey sitl --out runs/demo
 
 test: $(VENV)/.everything
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest $(addprefix --ignore=,$(GUARD_TESTS)) $(PYTEST_ARGS)
+	$(BIN)/pytest $(GUARD_TESTS) --cov=covey.core.guard --cov=covey.core.lines --cov-branch \
+		--cov-report=term-missing --cov-fail-under=100
 
 lint: $(VENV)/.everything
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+	$(BIN)/ruff check --no-cache .
+	$(BIN)/ruff format --no-cache --check .
 	$(BIN)/mypy
 
 $(BIN)/pip:
