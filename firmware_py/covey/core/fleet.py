@@ -100,9 +100,13 @@ class Fleet:
 
     def release(self, number: int, now_s: float) -> None:
         """Take the operator's word that a drone is gone. One that can still be heard is not."""
-        self._strangers = {k: one for k, one in self._strangers.items() if k[0] != number or self._fresh(one, now_s)}
+        present = number == self._me or (number in self.peers and self._fresh(self.peers[number], now_s))
+        if present + sum(key[0] == number and self._fresh(one, now_s) for key, one in self._strangers.items()) > 1:
+            return
+        # One that is still on the air is back with its next beacon.
+        self._strangers = {key: one for key, one in self._strangers.items() if key[0] != number}
         self._clashes.discard(number)
-        if number in self.pairs and not (number in self.peers and self._fresh(self.peers[number], now_s)):
+        if number in self.pairs and not present:
             self._released.add(number)
             self.peers.pop(number, None)
             self.pairs[number].dissolve()
