@@ -51,7 +51,7 @@ def test_an_input_past_its_range_saturates_and_is_counted(file, value):
 def test_a_nan_is_counted_and_gives_a_finite_answer(file):
     model = load(file)
     assert np.isfinite(model(np.full(INPUT_SHAPE, np.nan, np.float32))).all()
-    assert model.saturated == INPUT_SHAPE[1]
+    assert model.saturated == np.prod(INPUT_SHAPE)
 
 
 def test_swapped_actor_files_are_refused():

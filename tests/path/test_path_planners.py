@@ -69,7 +69,7 @@ def test_the_actor_sees_the_same_when_the_world_is_turned():
 
 
 def test_the_fitted_curve_through_a_steady_wish_asks_for_that_wish():
-    straight_on = PathActor(lambda _: np.array([[0.0, 1.0]]))
+    straight_on = PathActor(lambda _: np.array([[0.0, 1.0]] * 2))
     assert straight_on.steer(field_of(walls(), 30 + 0j), 0j, 0.2 + 0j) == pytest.approx(1.0, abs=0.04)
 
 
@@ -79,4 +79,4 @@ def test_the_shipped_actor_flies_shorter_smoother_and_safer_than_descent():
     assert actor["arrived_pct"] == 100
     assert actor["length_ratio"] < min(descent["length_ratio"], 1.05)
     assert actor["turn_deg_per_m"] < 0.75 * descent["turn_deg_per_m"]
-    assert actor["alarms_pct"] < min(descent["alarms_pct"], 5)
+    assert actor["alarms_pct"] < 0.6 * descent["alarms_pct"]

@@ -11,7 +11,7 @@ from covey.actors import load_path_planner
 from covey.cli import main
 from covey.core.field import build_field
 from covey.core.grid import Grid, room_m
-from covey.core.path.actor import observe
+from covey.core.path.actor import mirrored, observe
 from covey.core.plan import Flight, Mission
 from covey.errors import InputError
 from covey_sitl import generate
@@ -75,8 +75,8 @@ def test_a_mirrored_state_is_what_the_mirrored_world_shows():
     for side in (1, -1):
         room = room_m(solid[::side].copy(), 0.1)
         field = build_field(grid, room, 0j, np.array([0, 3 + 0j]), (), Flight(max_speed_mps=1, clearance_m=0.3))
-        states.append(np.append(observe(field, 0j, 0.5 + 0.2j * side)[0], [0.1, 0.3 * side]))
-    assert path.mirrored(states[0]) == pytest.approx(states[1], abs=0.03)
+        states.append(observe(field, 0j, 0.5 + 0.2j * side)[0])
+    assert mirrored(states[0]) == pytest.approx(states[1], abs=0.03)
 
 
 @needs_matplotlib

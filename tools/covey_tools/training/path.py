@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from covey.core.grid import Floorplan
-from covey.core.path.actor import INPUT_SHAPE, MODEL_NAME, PATTERN, SAMPLED, PathActor
+from covey.core.path.actor import FEATURES, INPUT_SHAPE, MODEL_NAME, SAMPLED, PathActor, mirrored
 from covey.inference import Model
 from covey_tools.commands.train import whole_number
 from covey_tools.training.export import Trained, quantise, write_model
@@ -19,7 +19,6 @@ from covey_tools.training.path_flights import Flyer, Reward, measure, trials
 from covey_tools.training.run import Run
 from covey_tools.training.td3 import TRACKING_RATE, Replay, TwinCritics
 
-FEATURES = INPUT_SHAPE[1]
 STATE = FEATURES + 2
 _ACTION_GAINS = np.array([3, 1], np.float32)  # the headings that matter are small
 _USUAL_WORTH = 5.0  # the critics learn the difference from this, so that they start about right
@@ -65,7 +64,11 @@ def run(args: argparse.Namespace) -> int:
     learner = train(settings, args.seed, args.out, maps)
     states = learner.replay.sample(np.random.default_rng(args.seed), 4000)[0]
     trained = Trained(
-        MODEL_NAME, learner.actor, states[:, None, :FEATURES], shlex.join([*command, "--out", "DIR"]), args.seed
+        MODEL_NAME,
+        learner.actor,
+        states[:, :FEATURES].reshape(-1, *INPUT_SHAPE),
+        shlex.join([*command, "--out", "DIR"]),
+        args.seed,
     )
     trained.save(args.out / "actor.npz")
     content = quantise(trained)
@@ -118,7 +121,7 @@ class Learner:
             outcomes = zip(*map(Flyer.step, flyers, actions), strict=True)
             rewards, ended, after = (np.array(column) for column in outcomes)
             self.replay.add(states, actions, rewards, ended, after)
-            self.replay.add(mirrored(states), actions * [-1, 1], rewards, ended, mirrored(after))
+            self.replay.add(_mirrored(states), actions * [-1, 1], rewards, ended, _mirrored(after))
             earned.append(rewards[:, 0].mean())
         return float(np.mean(earned))
 
@@ -168,11 +171,6 @@ def _descent(states: np.ndarray) -> np.ndarray:
     return np.stack([downhill_rad.clip(-1, 1), np.ones_like(downhill_rad)], axis=1)
 
 
-_OPPOSITE = np.abs(PATTERN.T - PATTERN.conj()).argmin(axis=1)
-_MIRROR_ORDER = np.concatenate([(2 * _OPPOSITE[:, None] + [0, 1]).ravel(), np.arange(SAMPLED, STATE)])
-_MIRROR_SIGNS = np.array([1] * SAMPLED + [1, -1, 1, -1, 1, 1, 1, -1], np.float32)
-
-
-def mirrored(states: np.ndarray) -> np.ndarray:
-    """The states with left and right exchanged. Every step is learnt both ways round."""
-    return states[..., _MIRROR_ORDER] * _MIRROR_SIGNS
+def _mirrored(states: np.ndarray) -> np.ndarray:
+    """Every step is learnt both ways round."""
+    return np.concatenate([mirrored(states), states[..., FEATURES:] * np.array([1, -1], np.float32)], axis=-1)

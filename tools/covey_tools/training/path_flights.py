@@ -79,8 +79,16 @@ class Drone:
         return self._track.carried_to(self._time_s) + _MOTION.lead(capped(asked, self._top_mps))
 
     def _report(self) -> None:
+        # This drone never leans, which in an airborne one would be read as wind.
         self._track.add(
-            Vehicle(time_s=self._time_s, position=self.position, velocity=self.velocity, height_m=0, yaw_rad=0)
+            Vehicle(
+                time_s=self._time_s,
+                position=self.position,
+                velocity=self.velocity,
+                height_m=0,
+                yaw_rad=0,
+                airborne=False,
+            )
         )
 
 
@@ -129,7 +137,7 @@ class Flyer:
         """The actor's input, then the acceleration, which only the critics are told."""
         features, facing = observe(self._field, drone.position, drone.velocity)
         accel = drone.accel / facing / _MOTION.accel_mps2
-        return np.concatenate([features[0], np.array([accel.real, accel.imag], np.float32)]), facing
+        return np.concatenate([features, np.array([accel.real, accel.imag], np.float32)]), facing
 
     def _try(self, turn: float, pace: float) -> tuple[Drone, float, bool]:
         field, before, weights = self._field, self._drone, self._reward

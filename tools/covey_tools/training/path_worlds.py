@@ -21,11 +21,14 @@ _DRAWS = 200
 _HALF = WINDOW_CELLS // 2
 
 
+class _NoRoomError(Exception):
+    """A piece of a map is too tight to fly in at the limits drawn."""
+
+
 class Course:
     """One world at one set of limits, with a few goals that can all be reached from one another."""
 
     def __init__(self, floorplan: Floorplan, flight: Flight, rng: np.random.Generator) -> None:
-        """Raises ValueError if there is no room to fly."""
         self.flight = flight
         cell_m = _fine_cell_m(flight)
         solid = _as_mapped(floorplan, cell_m, rng)
@@ -37,7 +40,7 @@ class Course:
         self.places = self.grid.centres(*np.nonzero(flyable))
         roomy = self.places[self._room_m[flyable] >= flight.clearance_m + COMFORT_M]
         if len(roomy) < WINDOW_CELLS * 4:
-            raise ValueError("no room to fly")
+            raise _NoRoomError
         self.goals: list[complex] = rng.choice(roomy, _GOALS).tolist()
         self._travel_m = {goal: travel_m(self._passable, self.grid, [goal]) for goal in self.goals}
 
@@ -68,7 +71,7 @@ def draw_course(rng: np.random.Generator, split: generate.Split, maps: Sequence[
             floorplan = generate.floorplan(kind, seed, split, side_m=22 * gap_m, gap_m=gap_m)
         try:
             return Course(floorplan, flight, rng)
-        except ValueError:
+        except _NoRoomError:
             continue
     raise InputError(f"--maps: none of {_DRAWS} pieces of these maps has room for a drone to fly a few metres")
 
@@ -78,7 +81,7 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def _fine_cell_m(flight: Flight) -> float:
-    area, roster = shapely.box(-1, -1, 1, 1), {1: Member(0j)}
+    area, roster = shapely.box(-50, -50, 50, 50), {1: Member(0j)}
     return Plan(Mission(kind="explore"), flight, FRAME, area, roster, range_m=math.inf).fine_cell_m
 
 

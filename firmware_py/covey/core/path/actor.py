@@ -11,7 +11,7 @@ from covey.core.motion import Motion
 from covey.core.vectors import capped, dot, unit
 
 STEP_S = 0.3  # of the roll-out, and of training
-ROLL_OUT_STEPS = 3
+ROLL_OUT_STEPS = 4
 LEAST_SPEED = 0.1  # as a share of the limit: the actor cannot choose to hover
 
 # Where the window is sampled: cells from the drone, and degrees to each side of the way it is facing.
@@ -32,12 +32,17 @@ _OFFSETS = np.stack([np.zeros_like(_RADII), np.full_like(_RADII, -0.5)], axis=1)
 SAMPLED = _GAINS.size
 
 MODEL_NAME = "path_v1"  # of the input tensor; a change to the features or the answers takes a new one
-INPUT_SHAPE = (1, SAMPLED + 6)
-OUTPUT_SHAPE = (1, 2)
+FEATURES = SAMPLED + 6
+INPUT_SHAPE = (2, FEATURES)  # the view, and its mirror image
+OUTPUT_SHAPE = (2, 2)
+
+_OPPOSITE = np.abs(PATTERN.T - PATTERN.conj()).argmin(axis=1)
+_MIRROR_ORDER = np.concatenate([(2 * _OPPOSITE[:, None] + [0, 1]).ravel(), np.arange(SAMPLED, FEATURES)])
+_MIRROR_SIGNS = np.array([1] * SAMPLED + [1, -1, 1, -1, 1, 1], np.float32)
 
 _MOTION = Motion()
 _FOLLOWED = 1 - math.exp(-STEP_S / _MOTION.lag_s)  # the share of a change in velocity that is made in one step
-_READ_AT_S = 0.15
+_READ_AT_S = 0.2  # where on the curve to aim: later is smoother, but cuts corners until the guard steps in
 
 
 def observe(field: Field, position: complex, velocity: complex) -> tuple[np.ndarray, complex]:
@@ -51,12 +56,17 @@ def observe(field: Field, position: complex, velocity: complex) -> tuple[np.ndar
     facing = unit(downhill + pace * 4 * max(dot(pace, downhill), 0.0))
     samples = field.sample(PATTERN * facing + field.place(position))[0]
     samples[:, 0] -= samples[0, 0]
-    features = np.empty(INPUT_SHAPE, np.float32)
-    features[0, :SAMPLED] = (samples * _GAINS + _OFFSETS).ravel()
+    features = np.empty(FEATURES, np.float32)
+    features[:SAMPLED] = (samples * _GAINS + _OFFSETS).ravel()
     pace, downhill = 0.9 * pace / facing, downhill / facing
     scales = top_mps / cell_m / 6 - 1, math.log(cell_m / 0.25) / 1.7
-    features[0, SAMPLED:] = pace.real, pace.imag, downhill.real, downhill.imag, *scales
+    features[SAMPLED:] = pace.real, pace.imag, downhill.real, downhill.imag, *scales
     return np.minimum(np.maximum(features, -1), 1), facing
+
+
+def mirrored(features: np.ndarray) -> np.ndarray:
+    """The features with left and right exchanged."""
+    return features.take(_MIRROR_ORDER, axis=-1) * _MIRROR_SIGNS
 
 
 def asked_velocity(turn: float, pace: float, facing: complex, top_mps: float) -> complex:
@@ -89,7 +99,9 @@ class PathActor:
         asked, ahead, moving = velocity, position, velocity
         for step, weight in enumerate(self._weights, 1):
             features, facing = observe(field, ahead, moving)
-            turn, pace = self._infer(features)[0].tolist()
+            # Asked both ways round, the network can have no lean to one side, and half of its noise cancels.
+            plain, flipped = self._infer(np.array([features, mirrored(features)])).tolist()
+            turn, pace = (plain[0] - flipped[0]) / 2, (plain[1] + flipped[1]) / 2
             wanted = asked_velocity(turn, pace, facing, field.flight.max_speed_mps)
             change = (wanted - moving) * _FOLLOWED
             ahead += wanted * STEP_S - change * _MOTION.lag_s
