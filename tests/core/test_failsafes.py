@@ -181,6 +181,12 @@ def test_an_area_too_narrow_for_the_position_error_is_refused():
         yard([(4 + 1.5j, 8 + 1.5j)], size=(14, 3), flight=structs.replace(FLIGHT, position_error_m=2))
 
 
+def test_an_area_too_large_for_the_sensor_to_explore_is_refused():
+    plan = yard([(4 + 4j,)], kind="explore", sensor=Sensor(range_m=4)).plan
+    with pytest.raises(ValueError, match=r"needs a sensor range of 7\.0 m"):
+        replace(plan, area=shapely.box(0, 0, 1500, 1500))
+
+
 def test_it_turns_a_masked_sector_out_of_its_way():
     def mask(_, inputs):
         behind = [abs(scan.bearing_rad % math.tau - math.pi) < 0.3 for scan in inputs.scans]

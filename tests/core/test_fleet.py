@@ -124,6 +124,8 @@ def test_a_duplicate_system_id_blocks_readiness_and_is_named():
         assert (run.last(uav).ready, run.last(uav).text[:26]) == (False, "two drones use system id 1")
         assert any(abs(disc.centre - twin.position) < 0.02 for disc in run.cores[uav]._fleet.discs(run.now_s))
 
+    run.order(1, Action.RELEASE, about=1)
+    assert not any(outputs.ready for outputs in run.said[1][-5:]), "both are still on the air"
     run.tamper = lambda uav, inputs: inputs
     run.wait(15)
     assert not run.last(2).ready, "the twin may only be out of earshot"
