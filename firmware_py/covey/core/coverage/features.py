@@ -62,7 +62,6 @@ class Surveyor:
         if not len(frontier.cells):
             return None
         places = find_viewpoints(situation, frontier, self._stride_m, 0.7 * self._range_m)
-        yield
         faces = frontier.wall & self._inside if self._predict_shapes else None
         ground = value_ground(frontier, self._range_cells, faces)
         view = self._eye.look(frontier.wall, ground, places.cells, places.points - situation.position)
