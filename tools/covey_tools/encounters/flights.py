@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
+from msgspec import structs
 
 from covey.actors import load_planners
 from covey.core.drone import Core
@@ -19,6 +20,7 @@ from covey_tools.encounters.pilots import Bare, Route, Vandal, Vice
 
 Mind = Literal["full", "bare", "orca", "unguarded"]
 SHORT_S = 16.0  # past the start of every fault, and through the first meeting
+_TRIES, _LONGER_S = 6, 5.0
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,7 @@ class Encounter:
     def scenario(self) -> Scenario:
         return replace((draw.rough if self.rough else draw.calm)(self.seed, self.split), duration_s=self.duration_s)
 
-    def lockstep(self) -> Lockstep:
-        scenario = self.scenario()
+    def lockstep(self, scenario: Scenario) -> Lockstep:
         return Lockstep(scenario, self.seed, lambda plan, uav: self._core(scenario, plan, uav))
 
     def _core(self, scenario: Scenario, plan: Plan, uav: int) -> Stepper:
@@ -75,7 +76,25 @@ class _Watch:
 
 
 def fly(encounter: Encounter) -> dict[str, Any]:
-    sim = encounter.lockstep()
+    """A fault can find nothing to bite, as when no packet comes while a drone is deaf. The encounter is then flown
+    again with that fault prolonged, unless it has already broken a limit.
+    """
+    scenario = encounter.scenario()
+    for _ in range(_TRIES):
+        sim = encounter.lockstep(scenario)
+        result = _judge(encounter, sim)
+        if result["broken"] or result["faults_fired"] == result["faults"]:
+            break
+        fired = {index for index, _ in sim.recording.fired}
+        faults = tuple(
+            fault if index in fired else structs.replace(fault, until_s=(fault.until_s or 0) + _LONGER_S)
+            for index, fault in enumerate(scenario.faults)
+        )
+        scenario = replace(scenario, faults=faults, duration_s=scenario.duration_s + _LONGER_S)
+    return result
+
+
+def _judge(encounter: Encounter, sim: Lockstep) -> dict[str, Any]:
     summary, scenario = summarise(sim.run(_Watch() if not encounter.rough else lambda _: False)), sim.scenario
     positions, _ = sim.recording.tracks()
     west, south, east, north = scenario.plan.area.bounds
