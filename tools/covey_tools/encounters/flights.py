@@ -52,11 +52,11 @@ class Encounter:
 
 
 def campaign(count: int, split: Split = "test") -> list[Encounter]:
-    """Of every 15: five have vicious actors, one of them on the full core; one flies our own actors to the end."""
+    """Of every 30: ten have vicious actors, two of them on the full core; one flies our own actors to the end."""
     vices = get_args(Vice)
     return [
         Encounter(seed, "full", duration_s=600.0, split=split)
-        if seed % 15 == 1
+        if seed % 30 == 1
         else Encounter(seed, "bare" if seed % 15 else "full", None if seed % 3 else vices[seed // 3 % 3], split=split)
         for seed in range(count)
     ]
