@@ -70,9 +70,8 @@ class Surveyor:
         ways = Ways(frontier, situation.position, 0.6 * self._stride_m, blur(ground.fresh, 0.4 * self._range_cells))
         direct = (places.points - situation.position) / np.maximum(places.travel_m, 1e-6)
         headings = np.where(places.on_frontier, ways.set_out(places.cells), direct)
-        columns |= self._of_way(situation, places, ways, headings)
-        columns |= self._of_rest(situation, frontier, places, ground, ways, headings)
-        columns |= self._of_peers(situation, frontier, places, ground, ways, headings)
+        trips = _Trips(situation, frontier, places, ground, ways, headings, self._range_m)
+        columns |= trips.of_way() | trips.of_rest() | trips.of_peers()
 
         features = np.empty((len(FEATURES), len(places.points)), np.float32)
         for row, name in enumerate(FEATURES):
@@ -101,39 +100,48 @@ class Surveyor:
             "openness": 1 - 2 * view["walled"].mean(),
         }
 
-    def _of_way(self, situation: Situation, places: Viewpoints, ways: Ways, headings: np.ndarray) -> Columns:
-        travel = places.travel_m / self._range_m
-        turn = np.abs(np.angle(headings * unit(situation.velocity).conjugate())) / math.pi
+
+@dataclass(frozen=True)
+class _Trips:
+    """The features that depend on the way to each viewpoint."""
+
+    situation: Situation
+    frontier: Frontier
+    places: Viewpoints
+    ground: Ground
+    ways: Ways
+    headings: np.ndarray  # in which each way sets out
+    range_m: float
+
+    def of_way(self) -> Columns:
+        situation, places = self.situation, self.places
+        travel = places.travel_m / self.range_m
+        turn = np.abs(np.angle(self.headings * unit(situation.velocity).conjugate())) / math.pi
         held = situation.position if situation.goal is None else situation.goal
         return {
             "travel": np.log1p(travel / 0.3) / 2 - 1,
             "travel_far": 2 * np.tanh(travel / 12) - 1,
             "turn": np.sqrt(turn),
             "reversal": turn * turn,
-            "held": np.exp(np.abs(places.points - held) / (-0.3 * self._range_m)),
+            "held": np.exp(np.abs(places.points - held) / (-0.3 * self.range_m)),
             "on_frontier": places.on_frontier,
-            "way_fresh": np.sqrt(np.maximum(ways.passed[places.cells], 0) / (2 * self._range_cells)),
+            "way_fresh": np.sqrt(
+                np.maximum(self.ways.passed[places.cells], 0) / (2 * (self.range_m / self.frontier.grid.cell_m))
+            ),
         }
 
-    def _of_rest(
-        self,
-        situation: Situation,
-        frontier: Frontier,
-        places: Viewpoints,
-        ground: Ground,
-        ways: Ways,
-        headings: np.ndarray,
-    ) -> Columns:
+    def of_rest(self) -> Columns:
         """Whether each way leads toward the rest of the work or away from it, and who would be there first."""
+        situation, frontier, places = self.situation, self.frontier, self.places
         rest = np.flatnonzero((frontier.pockets > 0) & (frontier.travel_m < FAR_M))
         rest = rest[:: 1 + len(rest) // _SAMPLES]
         rest_m, count = frontier.travel_m.take(rest), len(places.cells)
         peers_m = _peers_travel_m(situation, np.concatenate([places.cells, rest]))
-        lead = np.tanh((peers_m - np.concatenate([places.travel_m, rest_m])) / (2 * self._range_m))
-        weight = ground.fresh.take(rest) / (ground.fresh.take(rest).sum() + 1e-6)
+        lead = np.tanh((peers_m - np.concatenate([places.travel_m, rest_m])) / (2 * self.range_m))
+        weight = self.ground.fresh.take(rest) / (self.ground.fresh.take(rest).sum() + 1e-6)
         own = np.maximum(lead[count:] + 0.2, 0) ** 2
-        near = own * ground.scraps_wide.take(rest) * np.exp(rest_m / (-1.5 * self._range_m))
-        aligned = (headings[:, None] * ways.set_out(rest).conjugate()).real
+        near = own * self.ground.scraps_wide.take(rest) * np.exp(rest_m / (-1.5 * self.range_m))
+        aligned = (self.headings[:, None] * self.ways.set_out(rest).conjugate()).real
         return {
             "pull": aligned @ weight,  # how fast the mean distance to the rest falls: distance advantage, negated
             "pull_mine": aligned @ (own * weight) / (own @ weight + 0.01),
@@ -142,16 +150,9 @@ class Surveyor:
             "lead": lead[:count],
         }
 
-    def _of_peers(
-        self,
-        situation: Situation,
-        frontier: Frontier,
-        places: Viewpoints,
-        ground: Ground,
-        ways: Ways,
-        headings: np.ndarray,
-    ) -> Columns:
-        range_m, points = self._range_m, places.points[:, None]
+    def of_peers(self) -> Columns:
+        situation, frontier, places = self.situation, self.frontier, self.places
+        range_m, points = self.range_m, places.points[:, None]
         peers = np.array([peer.position for peer in situation.teammates], complex)
         goals = np.array([peer.position if peer.goal is None else peer.goal for peer in situation.teammates], complex)
         claimed, peer_cells = np.array(claims(situation), complex), frontier.cells_at(peers)
@@ -166,8 +167,8 @@ class Surveyor:
         return {
             "claimed": np.where(screened, 0.3 * nearness, nearness).max(axis=1, initial=0),
             "crowd": np.tanh((crowd[:-1] - crowd[-1]) * range_m / np.minimum(places.travel_m + 0.1, range_m)),
-            "follows": np.tanh((headings[:, None] * ways.set_out(peer_cells).conjugate()).real @ peers_near),
-            "rivals": np.tanh(rivals / (0.3 * ground.pocket_size[places.pockets] + 0.5)),
+            "follows": np.tanh((self.headings[:, None] * self.ways.set_out(peer_cells).conjugate()).real @ peers_near),
+            "rivals": np.tanh(rivals / (0.3 * self.ground.pocket_size[places.pockets] + 0.5)),
             "rank": np.log1p((np.abs(points - peers) < np.abs(points - situation.position)).sum(axis=1)) / 2.5,
         }
 

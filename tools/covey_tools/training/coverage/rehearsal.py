@@ -1,4 +1,4 @@
-"""A fleet flown from decision to decision, some twenty times cheaper than full ticks.
+"""A fleet flown from decision to decision, about ten times cheaper than full ticks.
 
 The planner is the one that flies. The rest is rough: one map for all, no position error, a drone that follows its
 route exactly, and a toll in time for turning and for meeting a peer.
