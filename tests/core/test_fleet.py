@@ -42,6 +42,13 @@ def test_a_drone_in_a_dead_end_is_let_out_although_it_ranks_lower():
     assert finish(yard([(3 + 4j, 13 + 4j), (11 + 4j, 1 + 1j)], walls, duration_s=90))[1]["arrived_pct"] == 100
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_drone_that_has_arrived_in_a_dead_end_comes_out_to_let_another_go_deeper(order):
+    walls = [(6, 0, 14, 3.3), (6, 4.7, 14, 8)]
+    trips = [(2 + 4j, 13 + 4j), (9 + 4j, 9 + 4j)][::order]
+    assert finish(yard(trips, walls, duration_s=90))[1]["arrived_pct"] == 100
+
+
 def test_a_drone_that_has_arrived_in_a_doorway_steps_aside_and_comes_back():
     walls = [(6.8, 0, 7.2, 3.4), (6.8, 4.6, 7.2, 8)]
     run, verdict = finish(yard([(7 + 4j, 7 + 4j), (2 + 4j, 12 + 4j)], walls))

@@ -81,9 +81,10 @@ class Navigator:
 
     def advise(self, place: complex | None, fleet: Fleet, blame: int | None, turning: bool, now_s: float) -> Intent:
         if place != self._place or now_s - self._advised_s > _STUCK_S:
-            self._place = place
+            self._place, self._manners.returning = place, False
             self._restart()
         self._advised_s, position = now_s, self._track.vehicle.position
+        self._manners.returning |= place is not None and self._done
         if self._manners.listen(fleet.in_touch(now_s), not self._done, now_s):
             self._round, self._round_s = None, -math.inf
         if self._round is None and now_s - self._round_s > self._pause_s(position) - TICK_S / 2:

@@ -2,7 +2,7 @@
 
 Lines keep drones apart but do not get them past each other in a doorway. There the lower rank goes first. A
 drone that gives way borrows the rank of the one that it gives way to, so that whoever is behind it gives way
-too. One with nowhere to go takes the first rank for a while, and is let out.
+too. One in a dead end takes the first rank until it has been let out.
 """
 
 import math
@@ -14,13 +14,13 @@ from covey.core.atlas import without
 from covey.core.fleet import Peer
 from covey.core.grid import Grid, room_m
 from covey.core.limits import Disc
-from covey.core.plan import Plan
+from covey.core.plan import MAX_DRONES, Plan
 from covey.core.reasons import Reason
 from covey.core.route import descend, nearest_cell, travel_m
 from covey.core.track import Track
 
 FIXED, AT_LEISURE = 255, 250  # the ranks of a drone that cannot step aside, and of one with nothing else to do
-_RANKS_APART = 8  # the length of a queue that can back out
+_RANKS_APART = 6  # the length of a queue that can back out
 _CORNERED_S = 15.0
 _PATIENCE_S = 12.0  # a drone stops giving way when nobody has asked or come nearer for this long
 _ELBOW_M = 0.5
@@ -31,9 +31,10 @@ class RightOfWay:
     def __init__(self, plan: Plan, me: int, track: Track) -> None:
         self._me, self._flight, self._track = me, plan.flight, track
         self._own_rank = _RANKS_APART * (1 + sorted(plan.roster).index(me))
-        self._cornered_s = self._asked_s = -math.inf
+        self._cornered_until_s = self._asked_s = -math.inf
         self._borrowed = FIXED
         self._nearest_m = math.inf
+        self.returning = False
         self.to: int | None = None  # the peer that we are giving way to
         self.refuge: complex | None = None
 
@@ -42,9 +43,12 @@ class RightOfWay:
         return self._flight.spacing_m + 2 * self._track.gust_m
 
     def rank(self, busy: bool, now_s: float) -> int:
-        if now_s - self._cornered_s < _CORNERED_S and busy:
+        if now_s < self._cornered_until_s:
             return 0
-        return self._borrowed if self.to is not None else self._own_rank if busy else AT_LEISURE
+        if self.to is not None:
+            return self._borrowed
+        # One that is only going back to a place where it had arrived must not shut out those still on their way.
+        return self._own_rank + _RANKS_APART * MAX_DRONES * self.returning if busy else AT_LEISURE
 
     def listen(self, peers: list[Peer], busy: bool, now_s: float) -> bool:
         """Give way to a better peer that says we block it. True if that is news."""
@@ -56,7 +60,7 @@ class RightOfWay:
             self._asked_s = now_s
         elif (best.beacon.rank, best.number) < (self.rank(busy, now_s), self._me):
             self.to, self._borrowed, self._asked_s = best.number, min(best.beacon.rank + 1, AT_LEISURE), now_s
-            self._nearest_m = math.inf
+            self._nearest_m, self._cornered_until_s = math.inf, -math.inf
             return True
         return False
 
@@ -65,6 +69,15 @@ class RightOfWay:
     ) -> Generator[None, None, None]:
         """Find a refuge off the lanes of those that we give way to, or stop giving way once they are past."""
         first = next((peer for peer in peers if peer.number == self.to), None)
+        if self.refuge is not None and now_s < self._cornered_until_s:
+            if abs(self.refuge - position) < _ELBOW_M:
+                self._cornered_until_s = now_s
+            self._asked_s = now_s
+            return None
+        if first is None and self.refuge is not None and now_s - self._asked_s < _PATIENCE_S:
+            return None  # a bad link is no sign that it has passed
+        if first and 0 < first.beacon.rank < _RANKS_APART and now_s - self._cornered_until_s < _PATIENCE_S:
+            return None  # it let us out, and has yet to hear that we are
         if first is None or first.beacon.rank >= self._borrowed:
             return self._resume()
         if (apart_m := abs(first.beacon.position - position)) < self._nearest_m - 0.3:
@@ -81,30 +94,28 @@ class RightOfWay:
                 in_lane = gaps_m[2:].min(initial=math.inf) < min(self._spacing_m + _ELBOW_M / 2, gaps_m[0])
                 coming |= in_lane or gaps_m.min() < min(gaps_m[0] - _ELBOW_M, 3 * self._spacing_m)
             yield
-        asking = first.beacon.reason is Reason.PEER_IN_WAY and first.beacon.about == self._me
+        asking = first.beacon.about == self._me
         if not (coming or asking) or now_s - self._asked_s > _PATIENCE_S:
             return self._resume()
 
         aside = room_m(lanes, grid.cell_m) >= self._spacing_m + _ELBOW_M
         aside = without(aside, grid, [Disc(peer.beacon.position, self._spacing_m) for peer in peers])
-        # Best a place that we can reach as things stand; else one that those behind us must make way for.
-        for in_the_way in (peers, [first]):
-            discs = [self._room_of(peer, position, grid) for peer in in_the_way]
+        # Best a place that we can reach as things stand; else one that those behind us must make way for; else
+        # one that lies past the drone that asks, which must then let us out.
+        for in_the_way in (peers, [first], []):
+            discs = [Disc(peer.beacon.position, self._spacing_m + _ELBOW_M / 2) for peer in in_the_way]
             cost_m = np.where(aside, travel_m(without(passable, grid, discs), grid, [position]), np.inf)
             if cost_m.min() < np.inf:
                 self.refuge = grid.centre(*divmod(int(cost_m.argmin()), grid.cols))
+                if not in_the_way:
+                    self._cornered_until_s = now_s + _CORNERED_S + 3 * float(cost_m.min()) / self._flight.max_speed_mps
                 return None
             yield
-        self._cornered_s = now_s
         return self._resume()
-
-    def _room_of(self, peer: Peer, position: complex, grid: Grid) -> Disc:
-        return Disc(
-            peer.beacon.position, min(self._spacing_m + 0.2, abs(peer.beacon.position - position) - grid.cell_m)
-        )
 
     def _resume(self) -> None:
         self.to = self.refuge = None
+        self._cornered_until_s = -math.inf
 
 
 def _lane(passable: np.ndarray, grid: Grid, peer: Peer) -> np.ndarray:
