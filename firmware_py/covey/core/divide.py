@@ -37,11 +37,19 @@ def hindrance_m(line: Line, wishes: Wishes, peer_wishes: Wishes, keep_m: float) 
 
 
 def better_line(
-    present: Line | None, path: StoppingPath, wishes: Wishes, first: bool, peer: Beacon, late_s: float, keep_m: float
+    present: Line | None,
+    path: StoppingPath,
+    wishes: Wishes,
+    first: bool,
+    peer: Beacon,
+    late_s: float,
+    keep_m: float,
+    ample_m: float,
 ) -> Line | None:
     """A line that both stopping paths fit and that hinders less than the present one, if there is one.
 
     `first` says that we have the right of way. The peer will judge the line `late_s` after it sent the beacon.
+    Each path must be `keep_m` from the line, and each wish should be `ample_m` from it.
     """
     position = complex(path.points[0])
     drift = peer.velocity * late_s
@@ -57,13 +65,12 @@ def better_line(
     lowest_m = ((_ACROSS[:, None] * path.points).real + path.margin_m).max(axis=1) + keep_m
     highest_m = ((_ACROSS[:, None] * np.array(hull)).real - margin_m).min(axis=1) - keep_m
     # For each direction: the offsets that would leave us, and the peer, free to go on soon, and later too.
-    keep_m += path.gust_m
-    ours_m = np.maximum((_ACROSS * np.array(wishes)[:, None]).real + keep_m + MARGIN_M, lowest_m)
-    theirs_m = np.minimum((_ACROSS * np.array(peer.wishes)[:, None]).real - keep_m - MARGIN_M, highest_m)
+    ours_m = np.maximum((_ACROSS * np.array(wishes)[:, None]).real + ample_m + MARGIN_M, lowest_m)
+    theirs_m = np.minimum((_ACROSS * np.array(peer.wishes)[:, None]).real - ample_m - MARGIN_M, highest_m)
     soon_m, later_m = (ours_m[0], theirs_m[0]), (ours_m.max(axis=0), theirs_m.min(axis=0))
     # When everyone passes on the right, a crowd turns like a roundabout and does not jam.
     closing = unit((wishes[1] - position) - (peer.wishes[1] - peer.position))
-    cost_m = _KEEP_RIGHT * 2 * keep_m * (_ACROSS * closing).imag
+    cost_m = _KEEP_RIGHT * 2 * ample_m * (_ACROSS * closing).imag
     cost_m += _URGENCY * np.maximum(soon_m[0] - soon_m[1], 0) + later_m[0] - later_m[1]
     cost_m[lowest_m > highest_m + GIVE_M] = np.inf
     best = int(cost_m.argmin())
@@ -80,5 +87,5 @@ def better_line(
     line = Line(best, round(min(max(offset_m, low_m), high_m) * 100))
     if present is None:
         return line
-    gain_m = hindrance_m(present, wishes, peer.wishes, keep_m) - hindrance_m(line, wishes, peer.wishes, keep_m)
+    gain_m = hindrance_m(present, wishes, peer.wishes, ample_m) - hindrance_m(line, wishes, peer.wishes, ample_m)
     return line if gain_m > _WORTH_M else None

@@ -69,7 +69,8 @@ class Core:
         intent = self._intend(vehicle, hold, now_s)
         wishes = intent.wishes(vehicle, self._helm.stop)
         if not self._loose:
-            self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wishes, intent.rank, now_s)
+            blocker = intent.about if intent.reason is Reason.PEER_IN_WAY else 0
+            self._fleet.negotiate(cache(lambda: self._helm.path(now_s)), wishes, intent.rank, blocker, now_s)
         frozen = hold is not None and hold[0] is not Reason.TOO_NEAR
         setpoint = None if self._mode is Mode.IDLE else self._helm.keep() if frozen else self._steer(intent, now_s)
 

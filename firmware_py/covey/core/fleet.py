@@ -18,7 +18,7 @@ SILENT_S = 4.0
 _STILL = 0.3
 _LOOSE_HORIZON_S = 2.0  # a drone under its pilot is given its speed times this, on top of its beacon's age
 CLOCK_ERROR_S = 0.5  # the most by which two drones are taken to disagree on GPS time
-_ASTRAY_M = 0.1
+_ASTRAY_M, _UNBLOCK_M = 0.1, 0.12
 _RECENT_S = 2.5
 _MAX_STRANGERS = 64
 
@@ -111,7 +111,9 @@ class Fleet:
             self.peers.pop(number, None)
             self.pairs[number].dissolve()
 
-    def negotiate(self, path: Callable[[], StoppingPath], wishes: divide.Wishes, rank: int, now_s: float) -> None:
+    def negotiate(
+        self, path: Callable[[], StoppingPath], wishes: divide.Wishes, rank: int, blocker: int, now_s: float
+    ) -> None:
         """Answer proposals, and make new ones. `path` gives the stopping path of the setpoint now in force."""
 
         def fits(side: Side) -> bool:
@@ -123,15 +125,14 @@ class Fleet:
             if not pair.proposes:
                 pair.reply(fits)
             elif pair.proposal is None and not peer.beacon.loose and self._fresh(peer, now_s):
-                present = pair.lines[-1] if pair.agreed else None
-                if (
-                    present is None
-                    or divide.hindrance_m(present, wishes, peer.beacon.wishes, self._keep_m + self._track.gust_m) > 0
-                ):
+                present, beacon = pair.lines[-1] if pair.agreed else None, peer.beacon
+                # A line can just allow a wish, yet not the way there. One that is said to block must leave more.
+                blocking = blocker == number or (beacon.reason is Reason.PEER_IN_WAY and beacon.about == self._me)
+                ample_m = self._keep_m + self._track.gust_m + _UNBLOCK_M * blocking
+                if present is None or divide.hindrance_m(present, wishes, beacon.wishes, ample_m) > 0:
                     late_s = min(now_s - peer.sent_s + peer.heard_s - peer.sent_s + TICK_S, 2.0)
-                    line = divide.better_line(
-                        present, path(), wishes, rank <= peer.beacon.rank, peer.beacon, late_s, self._keep_m
-                    )
+                    first = rank <= beacon.rank
+                    line = divide.better_line(present, path(), wishes, first, beacon, late_s, self._keep_m, ample_m)
                     if line and fits(pair.side(line)):
                         pair.propose(line)
 
