@@ -56,18 +56,6 @@ def test_a_drone_that_has_arrived_in_a_doorway_steps_aside_and_comes_back():
     assert "giving way to drone 2" in {outputs.text for outputs in run.said[1]}
 
 
-@pytest.mark.parametrize("short_m", [0.06, 0.08, 0.1, 0.12])
-def test_a_line_that_only_just_allows_the_goal_is_moved(short_m):
-    run = Run(yard([(6 + 2j, 6 + 2.8j), (12 + 4j, 12 + 4j)]))
-    run.unattended()
-    run.wait(2)
-    offset_m = run.sky.airframes[1].estimate(0).position.real + FLIGHT.spacing_m / 2 + short_m
-    for uav in (1, 2):
-        run.cores[uav]._fleet.pairs[3 - uav].fix(wire.Line(0, round(100 * offset_m)))
-    run.order(1, Action.ENGAGE)
-    run.until(lambda: run.last().mode is Mode.FINISHED, 10)
-
-
 def test_bursts_of_loss_reordering_and_one_way_silence_cost_only_time():
     faults = (Fault(kind="deaf", uav=1, from_s=1, until_s=6), Fault(kind="mute", uav=1, from_s=8, until_s=13))
     assert finish(yard(SWAP, radio=Radio(loss=0.4, delay_s=0.1, jitter_s=0.3), faults=faults))[1]["arrived_pct"] == 100

@@ -9,7 +9,8 @@ from core.yard import yard
 from covey.core import divide, wire
 from covey.core.fleet import Fleet
 from covey.core.lines import Pair
-from covey.core.signals import Packet
+from covey.core.signals import Packet, Vehicle
+from covey.core.track import Track
 
 PLAN = yard([(2 + 2j, 12 + 2j), (6 + 2j, 2 + 6j)]).plan
 
@@ -109,3 +110,16 @@ def test_the_bisector_leaves_each_pad_on_its_own_side(high):
     line = divide.bisector(1j, high)
     for me, pad in ((1, 1j), (2, high)):
         assert Pair(me, 3 - me, 0.5).side(line).spare_m(pad) == pytest.approx(abs(high - 1j) / 2 - 0.5, rel=0.01)
+
+
+@pytest.mark.parametrize(("blocker", "moved"), [(0, False), (2, True)])
+def test_a_line_that_only_just_allows_the_goal_is_moved_once_it_is_said_to_block(blocker, moved):
+    here, goal, there = 25.53 + 32.66j, 25.71 + 33.41j, 19.16 + 32.17j
+    track = Track(2.0)
+    track.add(Vehicle(time_s=0, position=here, velocity=0j, height_m=3, yaw_rad=0))
+    fleet = Fleet(PLAN, 1, track)
+    beacon = wire.Beacon(epoch=1, digest=PLAN.digest, position=there, stop=there, wishes=(there, there))
+    fleet.hear(Packet(2, 0.0, b"", 1), beacon, 0.0)
+    fleet.pairs[2].fix(wire.Line(116, -1430))
+    fleet.negotiate(lambda: track.stopping_path(0, here, here), (goal, goal), 6, blocker, 0.0)
+    assert (fleet.pairs[2].proposal is not None) == moved
