@@ -26,6 +26,10 @@ def test_a_drone_pinned_between_lines_and_a_wall_by_drift_keeps_its_clearance():
     assert fly(Encounter(106, "bare", "hostile", split="validation"))["broken"] == []
 
 
+def test_a_narrow_view_keeps_its_clearance_from_an_obstacle_that_has_passed_out_of_sight():
+    assert fly(Encounter(1550, "bare"))["clearance_spare_m"] > 0.03
+
+
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="the referee needs Python 3.11")
 @pytest.mark.parametrize("name", ["goto_trap", "goto_barn", "explore_depot", "fault_onboard", "fault_corridor"])
 def test_the_referee_passes(shared, name, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.core.limits import OBSTACLE, UNSEEN, Limits
 from covey.core.plan import Plan
-from covey.core.recall import Recall
+from covey.core.recall import MEMORY_S, Recall
 from covey.core.signals import Ray, Scan
 from covey.core.track import Track
 
@@ -32,6 +32,7 @@ class Sight:
         self._solid = np.zeros(SECTORS, bool)
         self._recall = Recall(plan)
         self.hits = np.empty(0, complex)  # the returns of the latest scans
+        self._aside, self._aside_s = np.empty(0, complex), np.empty(0)  # returns that have left the view, and when seen
         self._earlier: list[tuple[float, np.ndarray]] = []
         self.fresh = np.zeros(SECTORS, bool)
 
@@ -43,12 +44,24 @@ class Sight:
             sectors = _sector(ways)[nearest_last]
             self._ends[sectors], self._ways[sectors] = ends[nearest_last], ways[nearest_last]
             self._when_s[sectors], self._solid[sectors] = when_s[nearest_last], hit[nearest_last]
+            self._keep_aside(track.vehicle.position, now_s)
             self._earlier = [(s, hits) for s, hits in self._earlier if now_s - s < _TURN_S] + [(now_s, ends[hit])]
             self.hits = ends[hit]
         self.fresh = self._when_s > now_s - FRESH_S
         if sweeps:
             position = track.vehicle.position
             self._recall.note(position, self.outline(position), self.hits, now_s, needed=not self.fresh.all())
+
+    def _keep_aside(self, position: complex, now_s: float) -> None:
+        """Hold on to near returns until a sensor looks there again. The recall's raster can lose a thin obstacle."""
+        out_of_view = self._when_s < now_s - _TURN_S
+        if len(self._aside) or out_of_view.any():
+            leaving = [(s, hits) for s, hits in self._earlier if now_s - s >= _TURN_S]
+            points = np.concatenate([self._aside, *(hits for _, hits in leaving)])
+            seen_s = np.concatenate([self._aside_s, *(np.full(len(hits), s) for s, hits in leaving)])
+            kept = (np.abs(points - position) < self._recall.reach_m) & (seen_s > now_s - MEMORY_S)
+            kept &= out_of_view[_sector(points - position)]
+            self._aside, self._aside_s = points[kept], seen_s[kept]
 
     def outline(self, position: complex) -> np.ndarray:
         """The polygon that is in view now."""
@@ -69,10 +82,11 @@ class Sight:
         earlier = np.concatenate([self.hits[:0], *(hits for _, hits in self._earlier[:-1])])
         offsets = earlier - position
         missed = earlier[np.abs(offsets) < np.abs(ends[_sector(offsets)] - position) - _SAME_M]
-        count = len(missed)
-        drift_m = DRIFT_MPS * np.concatenate([now_s - when_s, np.full(count, FRESH_S / 2)])
+        ages_s = [now_s - when_s, np.full(len(missed), FRESH_S / 2), now_s - self._aside_s]
+        count = len(missed) + len(self._aside)
+        drift_m = DRIFT_MPS * np.concatenate(ages_s)
         return Limits(
-            np.concatenate([ends, missed]),
+            np.concatenate([ends, missed, self._aside]),
             np.concatenate([ways, np.ones(count)]),
             np.concatenate([_ENDLESS, np.zeros(count)]),
             self._flight.clearance_m + np.minimum(drift_m, 2 * self._flight.position_error_m),
