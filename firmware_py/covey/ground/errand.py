@@ -9,6 +9,8 @@ from covey.core.wire import Beacon, Order
 from covey.ground.station import ROUND_S, Report
 from covey.peerlink import MAX_AGE_S
 
+_OVERTAKEN_S = 0.45  # just under the longest wait between beacons
+
 
 def heard_by(beacon: Beacon, plan: Plan) -> list[int]:
     return [uav for place, uav in enumerate(sorted(plan.roster)) if beacon.hears >> place & 1]
@@ -27,7 +29,8 @@ class Errand:
         self.order = Order(uav, 0, 0, action) if action is Action.HOLD else None
         self.done: bool | None = None
         self.words = ""
-        self._offset_s = -math.inf
+        self._offset_s = self._first_s = -math.inf
+        self._begun = False
         self._taken_s = math.inf  # when the drone first showed the order's number
         self._in_vain = False  # a drone releases only what it cannot hear
 
@@ -35,8 +38,16 @@ class Errand:
         """`twinned` says that the id to release was shared, so that one of its drones may stay on the air."""
         if report.offset_s - self._offset_s > MAX_AGE_S:  # what we heard before, if anything, was a recording
             self.done, self._taken_s = None, math.inf
-            self._renew(report)
+            self._first_s, self._begun = report.heard_s, False
         self._offset_s = report.offset_s
+        if not self._begun:
+            # The first beacon may have been overtaken. A hold that it does not show yet would seem to come meanwhile.
+            at_work = report.beacon.mode not in (Mode.IDLE, Mode.HOLDING)
+            if at_work and self._action in (Action.HOME, Action.LAND) and report.heard_s < self._first_s + _OVERTAKEN_S:
+                self.order, self.words = None, "not yet"
+                return
+            self._begun = True
+            self._renew(report)
         if self.done is None and self.order:
             if report.beacon.obeyed == self.order.number:
                 self._taken_s = min(self._taken_s, report.heard_s)
