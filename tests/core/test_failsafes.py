@@ -259,6 +259,15 @@ def test_with_a_narrow_view_it_turns_once_round_before_it_moves_and_never_flies_
     assert run.verdict()["broken"] == []
 
 
+def test_with_a_narrow_view_it_looks_round_again_when_it_is_kept_waiting():
+    waiting = with_path(lambda *_: 0.01 + 0j)
+    run = Run(yard([(2 + 4j, 12 + 4j)], sensor=Sensor(range_m=5, fov_deg=87)), waiting)
+    run.until(lambda: run.last().reason is Reason.LOOKING)
+    run.until(lambda: run.last().reason is not Reason.LOOKING)
+    run.until(lambda: abs(run.sky.poses[1].yaw_rad) < 0.3)
+    run.until(lambda: abs(run.sky.poses[1].yaw_rad) > 2.5, 8)
+
+
 def test_an_estimator_whose_velocity_reads_low_does_not_make_it_speed():
     run = cruising()
     run.misreport(velocity=lambda velocity: velocity * 0.9)

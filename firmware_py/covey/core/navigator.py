@@ -17,6 +17,7 @@ from covey.core.modes import Mode
 from covey.core.plan import MARGIN_M, TICK_S, Plan
 from covey.core.planners import Knowledge, Planners, Teammate
 from covey.core.reasons import Reason
+from covey.core.recall import MEMORY_S
 from covey.core.right_of_way import FIXED, RightOfWay
 from covey.core.route import ahead_of, along
 from covey.core.router import Course, Router, Traffic
@@ -43,7 +44,7 @@ class Navigator:
         self.shared: SharedMap | None = self._atlas.shared
         self._router = Router(plan, me, self._atlas, planners.coverage, track)
         self._manners = RightOfWay(plan, me, track)
-        self._refreshed_s = self._advised_s = -math.inf
+        self._refreshed_s = self._advised_s = self._looked_s = -math.inf
         self._place: complex | None = None
         self._restart()
 
@@ -156,6 +157,9 @@ class Navigator:
                 Reason.PEER_IN_WAY if self._blame > 0 else Reason.AREA_EDGE if self._blame == AREA else Reason.OBSTACLE
             )
             intent = replace(intent, reason=held, about=max(self._blame, 0))
+        if self._plan.fov_rad < math.tau and now_s - self._looked_s > MEMORY_S and self._stalled(2 * _STUCK_S, 0.08):
+            # While it waited, what it had seen to its sides went stale, and it cannot slide past anything.
+            self._looked_s, self._look_round = now_s, True
         self._break_out(route, now_s)
 
         lead_m = abs(vehicle.motion.lead(self._speed_mps))
