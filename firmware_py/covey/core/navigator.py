@@ -30,11 +30,12 @@ from covey.core.vectors import capped, unit
 
 _ARRIVED_M = 0.15
 _ROUND_S, _HURRIED_S, _LEISURE_S = 1.0, 0.4, 2.0  # between the starts of two planning rounds
-_FIELD_S, _HURRIED_FIELD_S = 0.7, 0.3  # between two fields; sooner once the guard has met what the field lacks
-_REFRESH_S = 0.5
+_FIELD_S, _HURRIED_FIELD_S = 0.5, 0.3  # between two fields; sooner once the guard has met what the field lacks
+_REFRESH_S, _IDLE_REFRESH_S = 0.4, 0.8  # of the coarse map: with a field, so that slow work shares a tick; or alone
 _CELLS_A_TICK = 30_000  # a stage of planning costs by the coarse grid's size, so a small site runs several at once
 _DAMPING_S, _BRAKING_S = 0.2, 0.35  # the autopilot alone overshoots a setpoint by up to 0.2 m, and comes back
 _STUCK_S, _SHUT_S, _FRUITLESS_S = 1.0, 3.0, 10.0
+_STUCK_PACE = 0.25
 
 
 class Navigator:
@@ -60,6 +61,7 @@ class Navigator:
         self._round: Generator[None, None, None] | None = None
         self._field: Field | None = None
         self._discs: list[Disc] = []
+        self._way = 0j
         self._round_s = self._field_s = self._peer_blamed_s = -math.inf
         self._wake: deque[tuple[complex, int]] = deque(maxlen=round(_FRUITLESS_S / TICK_S))  # position, cells seen
         self._blame, self._facing_ticks = OBSTACLE, 0
@@ -79,8 +81,7 @@ class Navigator:
         hits = np.append(sight.hits, sight.banks) if len(sight.banks) else sight.hits
         hits = self._lookout.without_peers(hits, position, fleet, now_s)
         self._atlas.chart.observe(position, sight.outline(position), hits)
-        if now_s - self._refreshed_s > _REFRESH_S + TICK_S / 2:
-            self._refresh(now_s)
+        self._refresh(_IDLE_REFRESH_S, now_s)
 
     def advise(self, place: complex | None, fleet: Fleet, blame: int | None, turning: bool, now_s: float) -> Intent:
         if place != self._place or now_s - self._advised_s > _STUCK_S:
@@ -92,7 +93,8 @@ class Navigator:
             self._manners.returning = self._course.reason is Reason.WAITING  # so it yields to those with a point
             if self._round is None and self._tour.stirred(now_s):
                 self._round_s = -math.inf
-        if self._manners.listen(fleet.in_touch(now_s), not self._done, now_s):
+        stuck = self._stuck(_STUCK_S, _STUCK_PACE)
+        if self._manners.listen(fleet.in_touch(now_s), not self._done, self._way, stuck, now_s):
             self._round, self._round_s = None, -math.inf
         if self._round is None and now_s - self._round_s > self._pause_s(position) - TICK_S / 2:
             self._round, self._round_s = self._plan_round(fleet, now_s), now_s
@@ -113,6 +115,7 @@ class Navigator:
         )
         if course.goal is None or (course.final and self._is_at(course.goal)):
             self._wake.clear()
+            self._way = 0j
             return replace(at_rest, spot=None if course.goal is None else self._damped(course.goal))
         return self._pursue(replace(at_rest, done=False, note=""), fleet, blame, turning, now_s)
 
@@ -148,6 +151,7 @@ class Navigator:
         if self._field is None or now_s - self._field_s > pause_s - TICK_S / 2:
             traffic = self._lookout.traffic(fleet, now_s)
             self._discs, self._field_s = traffic.lost + traffic.parked + traffic.resting, now_s
+            self._refresh(_REFRESH_S, now_s)
             window = self._atlas.window(position, traffic.sides)
             self._field = build_field(*window, position, route, self._discs, self._flight)
         field = self._field
@@ -161,10 +165,11 @@ class Navigator:
         self._wake.append((position, self._atlas.chart.cells_seen))
 
         intent = replace(intent, wish=along(route, WISH_S * self._speed_mps))
+        self._way = along(route, self._plan.flight.spacing_m) - position
         if intent.reason is Reason.ARRIVED:
             intent = replace(intent, reason=Reason.NONE, about=0)
         # A drone that is only going somewhere to wait asks nobody to make way.
-        if intent.reason is not Reason.WAITING and self._stalled(_STUCK_S, 0.25):
+        if intent.reason is not Reason.WAITING and self._stalled(_STUCK_S, _STUCK_PACE):
             held = (
                 Reason.PEER_IN_WAY if self._blame > 0 else Reason.AREA_EDGE if self._blame == AREA else Reason.OBSTACLE
             )
@@ -214,7 +219,7 @@ class Navigator:
             self._wake.clear()
 
     def _plan_round(self, fleet: Fleet, now_s: float) -> Generator[None, None, None]:
-        self._refresh(now_s)
+        self._refresh(TICK_S, now_s)
         knowledge, traffic = self._atlas.knowledge(now_s), self._lookout.traffic(fleet, now_s)
         if self._manners.to is not None:
             passable = without(knowledge.passable, knowledge.grid, traffic.parked, traffic.sides)
@@ -241,7 +246,7 @@ class Navigator:
         else:
             self._atlas.give_up(knowledge, goal, self._plan.range_m * 0.9)
 
-    def _refresh(self, now_s: float) -> None:
-        if now_s > self._refreshed_s:
+    def _refresh(self, age_s: float, now_s: float) -> None:
+        if now_s - self._refreshed_s > age_s - TICK_S / 2:
             self._atlas.refresh(self._track.vehicle.position)
             self._refreshed_s = now_s

@@ -2,7 +2,8 @@
 
 Lines keep drones apart but do not get them past each other in a doorway. There the lower rank goes first. A
 drone that gives way borrows the rank of the one that it gives way to, so that whoever is behind it gives way
-too. One in a dead end takes the first rank until it has been let out.
+too. One in a dead end takes the first rank until it has been let out. One that is clearing the way by flying on
+does just that.
 """
 
 import math
@@ -18,11 +19,13 @@ from covey.core.plan import MAX_DRONES, Plan
 from covey.core.reasons import Reason
 from covey.core.route import descend, nearest_cell, travel_m
 from covey.core.track import Track
+from covey.core.vectors import dot
 
 FIXED, AT_LEISURE = 255, 250  # the ranks of a drone that cannot step aside, and of one with nothing else to do
 _RANKS_APART = 6  # the length of a queue that can back out
 _CORNERED_S = 15.0
 _PATIENCE_S = 12.0  # a drone stops giving way when nobody has asked or come nearer for this long
+_GRACE_S = 5.0  # for a drone to get out of the way by flying on
 _ELBOW_M = 0.5
 _MAX_LANES = 3
 
@@ -31,7 +34,7 @@ class RightOfWay:
     def __init__(self, plan: Plan, me: int, track: Track) -> None:
         self._me, self._flight, self._track = me, plan.flight, track
         self._own_rank = _RANKS_APART * (1 + sorted(plan.roster).index(me))
-        self._cornered_until_s = self._asked_s = -math.inf
+        self._cornered_until_s = self._asked_s = self._unasked_s = -math.inf
         self._borrowed = FIXED
         self._nearest_m = math.inf
         self.returning = False
@@ -50,9 +53,17 @@ class RightOfWay:
         # One that is only going back to a place where it had arrived must not shut out those still on their way.
         return self._own_rank + _RANKS_APART * MAX_DRONES * self.returning if busy else AT_LEISURE
 
-    def listen(self, peers: list[Peer], busy: bool, now_s: float) -> bool:
-        """Give way to a better peer that says we block it. True if that is news."""
+    def listen(self, peers: list[Peer], busy: bool, way: complex, stuck: bool, now_s: float) -> bool:
+        """Give way to a better peer that says we block it. True if that is news.
+
+        `way` is where our own route leads, or zero for none.
+        """
         asking = [p for p in peers if p.beacon.reason is Reason.PEER_IN_WAY and p.beacon.about == self._me]
+        if not asking:
+            self._unasked_s = now_s
+        elif way and self.to is None and now_s - self._unasked_s < _GRACE_S:
+            position = self._track.vehicle.position
+            asking = [peer for peer in asking if stuck and dot(way, peer.beacon.position - position) > 0]
         if not asking:
             return False
         best = min(asking, key=lambda peer: (peer.beacon.rank, peer.number))
