@@ -65,12 +65,16 @@ class Model:
         self.saturated = 0  # how many input values have been past the calibrated range
         self.output_step, zero = sink["quantization"]
         self._interpreter, self._source, self._sink = interpreter, source["index"], sink["index"]
-        self._gain, self._zero = np.float32(1 / source["quantization"][0]), np.float32(source["quantization"][1])
+        step, source_zero = source["quantization"]
+        # On so few numbers, numpy is twice as fast with whole arrays as with scalars.
+        self._gain, self._zero, self._least, self._most = (
+            np.full(self.input.shape, value, np.float32) for value in (1 / step, source_zero, -128, 127)
+        )
         self._floats = ((np.arange(256).astype(np.int8) - np.float32(zero)) * self.output_step).astype(np.float32)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         steps = np.rint(features * self._gain + self._zero)
-        held = np.fmin(np.fmax(steps, -128), 127)  # a plain cast would wrap round; these also absorb a NaN
+        held = np.fmin(np.fmax(steps, self._least), self._most)  # a cast would wrap round; these absorb a NaN too
         self.saturated += np.count_nonzero(held != steps)
         self._interpreter.set_tensor(self._source, held.astype(np.int8))
         self._interpreter.invoke()

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 
 from covey.core import health, wire
 from covey.core.divide import Wishes
@@ -78,7 +78,7 @@ class Core:
         wishes = intent.wishes(vehicle, self._helm.stop)
         if not self._loose:
             blocker = intent.about if intent.reason is Reason.PEER_IN_WAY else 0
-            self.fleet.negotiate(cache(lambda: self._helm.path(now_s)), wishes, intent.rank, blocker, now_s)
+            self.fleet.negotiate(partial(self._helm.path, now_s), wishes, intent.rank, blocker, now_s)
         setpoint = None if self._mode is Mode.IDLE else self._command(intent, hold, now_s)
 
         reason, about = hold or self._explain(intent)

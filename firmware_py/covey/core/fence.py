@@ -19,10 +19,11 @@ class Fence:
         step = np.concatenate([np.diff(ring) for ring in self._outline])
         start, step = start[step != 0], step[step != 0]
         count = len(step)
+        self._within = 0j, 0.0  # the centre and radius of a disc in the area
         self._edges = Limits(start, step / abs(step), abs(step), np.full(count, self._error_m), np.full(count, AREA))
 
     def limits(self, position: complex) -> Limits:
-        if shapely.contains_xy(self._area, position.real, position.imag):
+        if self._holds(position):
             return self._edges
         # A pad near the edge can have its estimate outside. Then the edge that it must cross is the limit.
         outward = self._from_edge(position)
@@ -31,8 +32,7 @@ class Fence:
 
     def strayed(self, position: complex) -> bool:
         """Whether the drone is outside by more than its position error explains."""
-        inside = shapely.contains_xy(self._area, position.real, position.imag)
-        return not inside and abs(self._from_edge(position)) > self._error_m + MARGIN_M
+        return not self._holds(position) and abs(self._from_edge(position)) > self._error_m + MARGIN_M
 
     def inside(self, grid: Grid) -> np.ndarray:
         """The cells whose centres lie in the area."""
@@ -44,6 +44,14 @@ class Fence:
         image = np.zeros(grid.shape, np.uint8)
         grid.fill(image, self._flyable, 1)
         return image.view(bool)
+
+    def _holds(self, position: complex) -> bool:
+        centre, radius_m = self._within
+        if abs(position - centre) < radius_m:
+            return True
+        if inside := bool(shapely.contains_xy(self._area, position.real, position.imag)):
+            self._within = position, abs(self._from_edge(position))
+        return inside
 
     def _from_edge(self, position: complex) -> complex:
         away = self._edges.away(position)

@@ -81,12 +81,12 @@ class _Judge:
         self._limits, self._position = limits, position
         self._slack_m = np.abs(limits.away(position)) - limits.radius_m - MARGIN_M
         self.breach_m = -self._slack_m.min(initial=0.0)
-        self.pressed_m = -self._slack_m.min(initial=0.0, where=limits.owner == OBSTACLE)
+        self.pressed_m = self.breach_m and -self._slack_m.min(initial=0.0, where=limits.owner == OBSTACLE)
 
     def harm_m(self, path: StoppingPath, *, retreating: bool) -> tuple[float, int]:
         """How far a path goes where it must not, summed over its points, and whose limit it breaks most."""
         limits, _, excess_m, owed_m = self._measure(path, 0.0)
-        if retreating:
+        if retreating and self.breach_m:
             excess_m[-1] -= owed_m
         if excess_m.min(initial=0.0) >= 0:
             return 0.0, 0

@@ -47,10 +47,11 @@ class Motion(Struct, frozen=True):
         """
         limit, lag_s = self.accel_mps2, self.lag_s
         knee_m, slew = 2 * limit * lag_s * lag_s, self.jerk_mps3 * dt_s
+        half_knee_m, near_gain = knee_m / 2, 0.5 / lag_s
         for _ in range(steps):
             error = setpoint - position
             distance = abs(error)
-            gain = math.sqrt(limit * (distance - knee_m / 2)) / distance if distance > knee_m else 0.5 / lag_s
+            gain = math.sqrt(limit * (distance - half_knee_m)) / distance if distance > knee_m else near_gain
             wanted = (error * gain - velocity) / lag_s
             change = (wanted * (limit / size) if (size := abs(wanted)) > limit else wanted) - accel
             accel += change * (slew / size) if (size := abs(change)) > slew else change

@@ -7,6 +7,7 @@ less of a tile than it does sends that tile again.
 
 import math
 
+import cv2
 import numpy as np
 
 from covey.core.chart import Box, Chart
@@ -21,7 +22,7 @@ _RECORD = np.dtype([("index", "<u2"), ("cells", "u1", (_SIDE, _SIDE))])
 class SharedMap:
     def __init__(self, grid: Grid) -> None:
         rows, self._cols = math.ceil(grid.rows / _SIDE), math.ceil(grid.cols / _SIDE)
-        padded = np.zeros((rows * _SIDE, self._cols * _SIDE), np.uint8)
+        self._padded = padded = np.zeros((rows * _SIDE, self._cols * _SIDE), np.uint8)
         self.cells = padded[: grid.rows, : grid.cols]
         self._tiles = padded.reshape(rows, _SIDE, self._cols, _SIDE).swapaxes(1, 2)
         self._news = np.zeros(rows * self._cols)  # how many cells of each tile the peers may lack
@@ -71,4 +72,6 @@ class SharedMap:
         np.maximum(self._news, 4 * ahead, out=self._news)
 
     def _amounts(self) -> np.ndarray:
-        return (self._tiles.sum(axis=(2, 3), dtype=np.uint16) // 4).astype(np.uint8).ravel()
+        corners = cv2.integral(self._padded)[::_SIDE, ::_SIDE]
+        bands = corners[1:] - corners[:-1]
+        return ((bands[:, 1:] - bands[:, :-1]) >> 2).astype(np.uint8).ravel()

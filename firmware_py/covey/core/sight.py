@@ -18,6 +18,7 @@ _WAYS = np.exp(1j * (np.arange(SECTORS) + 0.5) * _SECTOR_RAD)
 _ENDLESS = np.full(SECTORS, np.inf)
 _TURN_S = 0.25  # one turn of the slowest scanner
 _SAME_M = 0.1
+_CLEAR, _TOO_CLOSE = np.uint8(Ray.CLEAR), np.uint8(Ray.TOO_CLOSE)  # numpy is slow to compare with an enum
 _GROUND_M, _GROUND_PER_M = 0.3, 0.035  # a return this near the ground is the ground: bumps, and 2° of tilt error
 
 
@@ -41,14 +42,14 @@ class Sight:
     def take(self, scans: tuple[Scan, ...], track: Track, now_s: float) -> None:
         sweeps = [sweep for scan in scans if (sweep := _level(scan, track, now_s))]
         if sweeps:
-            ends, ways, range_m, when_s, hit = (np.concatenate(column) for column in zip(*sweeps, strict=True))
-            nearest_last = np.argsort(-range_m)
+            ends, ways, range_m, when_s, hit = map(np.concatenate, zip(*sweeps, strict=True))
+            nearest_last = (-range_m).argsort()
             sectors = _sector(ways)[nearest_last]
             self._ends[sectors], self._ways[sectors] = ends[nearest_last], ways[nearest_last]
             self._when_s[sectors], self._solid[sectors] = when_s[nearest_last], hit[nearest_last]
             self._keep_aside(track.vehicle.position, now_s)
-            self._earlier = [(s, hits) for s, hits in self._earlier if now_s - s < _TURN_S] + [(now_s, ends[hit])]
             self.hits = ends[hit]
+            self._earlier = [(s, hits) for s, hits in self._earlier if now_s - s < _TURN_S] + [(now_s, self.hits)]
         self.fresh = self._watched = self._when_s > now_s - FRESH_S
         self._revisit_s = max((scan.revisit_s for scan in scans), default=self._revisit_s)
         if self._revisit_s:  # a slow sweep will be back; until then the guard relies on the recall
@@ -110,14 +111,14 @@ def _sector(ways: np.ndarray) -> np.ndarray:
 
 def _level(scan: Scan, track: Track, now_s: float) -> tuple[np.ndarray, ...] | None:
     """A scan's usable rays seen from above: their ends, directions, lengths and times, and which met an obstacle."""
-    usable = (scan.kind <= Ray.TOO_CLOSE) & (scan.age_s < scan.time_s - now_s + FRESH_S) & np.isfinite(scan.range_m)
+    usable = (scan.kind <= _TOO_CLOSE) & (scan.age_s < scan.time_s - now_s + FRESH_S) & np.isfinite(scan.range_m)
     chosen, bearing_rad = usable.nonzero()[0], scan.bearing_rad[usable]
     if not len(chosen):
         return None
     if (spread := math.ceil(scan.width_rad / _SECTOR_RAD - 0.01)) > 1:
         fan_rad = ((np.arange(spread, dtype=np.float32) + 0.5) / spread - 0.5) * scan.width_rad
         chosen, bearing_rad = chosen.repeat(spread), (bearing_rad[:, None] + fan_rad).ravel()
-    age_s, range_m, hit = scan.age_s[chosen], scan.range_m[chosen], scan.kind[chosen] != Ray.CLEAR
+    age_s, range_m, hit = scan.age_s[chosen], scan.range_m[chosen], scan.kind[chosen] != _CLEAR
 
     # The pose changes evenly enough over one scan to be drawn as a line between its ends.
     newest_s, oldest_s = float(age_s.min()), float(age_s.max())

@@ -39,6 +39,7 @@ class Track:
         self._windy_s = 0.0
         self.gust_m = 0.0  # how far gusts may push the drone off its setpoint
         self._accel = 0j
+        self._paths: dict[tuple[float, complex, complex], StoppingPath] = {}  # the lines and the guard ask for the same
 
     @property
     def vehicle(self) -> Vehicle:
@@ -55,6 +56,7 @@ class Track:
         self._accel = 0j
 
     def add(self, vehicle: Vehicle) -> None:
+        self._paths.clear()
         if self._past:
             if (dt_s := vehicle.time_s - self.vehicle.time_s) <= 0:
                 self._past.pop()
@@ -98,6 +100,11 @@ class Track:
 
     def stopping_path(self, now_s: float, standing: complex, setpoint: complex) -> StoppingPath:
         """The way to `setpoint`, if it replaces the `standing` one now."""
+        if (key := (now_s, standing, setpoint)) not in self._paths:
+            self._paths[key] = self._predict(*key)
+        return self._paths[key]
+
+    def _predict(self, now_s: float, standing: complex, setpoint: complex) -> StoppingPath:
         vehicle = self.vehicle
         motion, late_s = vehicle.motion, max(now_s - vehicle.time_s, 0.0) + RESPONSE_S
         steps = math.ceil(late_s / TICK_S)

@@ -58,19 +58,19 @@ class Lookout:
 
     def without_peers(self, hits: np.ndarray, position: complex, fleet: Fleet, now_s: float) -> np.ndarray:
         """The returns that cannot come from a peer."""
-        flight = self._plan.flight
-        in_range = []
+        flight, range_m = self._plan.flight, self._plan.range_m
+        least_m, doubt_mps = _BODY_M + 2 * flight.position_error_m, 0.3 * flight.max_speed_mps
+        centres, doubts_m = [], []
         for peer in fleet.heard(now_s):
-            late_s = min(now_s - peer.sent_s, 2.0)
-            doubt_m = _BODY_M + 2 * flight.position_error_m + 0.3 * flight.max_speed_mps * late_s
-            if abs((centre := peer.position(now_s)) - position) < self._plan.range_m + doubt_m:
-                in_range.append((centre, doubt_m))
+            doubt_m = least_m + doubt_mps * min(now_s - peer.sent_s, 2.0)
+            if abs((centre := peer.position(now_s)) - position) < range_m + doubt_m:
+                centres.append(centre)
+                doubts_m.append(doubt_m)
                 if peer.heard_s > self._observed_s:
                     self._lay_ghost(peer, now_s)
         self._observed_s = now_s
-        if in_range:
-            centres, doubts_m = np.array(in_range).T[:, :, None]
-            hits = hits[(np.abs(hits - centres) > doubts_m.real).all(axis=0)]
+        if centres:
+            hits = hits[(np.abs(hits - np.array(centres)[:, None]) > np.array(doubts_m)[:, None]).all(axis=0)]
         return hits
 
     def _lay_ghost(self, peer: Peer, now_s: float) -> None:

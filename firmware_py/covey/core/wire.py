@@ -207,14 +207,15 @@ def _decode_beacon(payload: bytes, frame: Frame) -> Beacon:
     if not math.isfinite(sum(halves)) or abs(lat) > 90e7:
         raise ValueError("a beacon's position or speed is not a real one")
     position = frame.to_metres(lat / 1e7, lon / 1e7)
+    velocity, stop, soon, later = map(complex, halves[::2], halves[1::2])
     split = _HEAD.size + count * _PROPOSAL.size
     return Beacon(
         epoch=_untagged(word)[1],
         digest=digest,
         position=position,
-        velocity=complex(*halves[0:2]),
-        stop=position + complex(*halves[2:4]),
-        wishes=(position + complex(*halves[4:6]), position + complex(*halves[6:8])),
+        velocity=velocity,
+        stop=position + stop,
+        wishes=(position + soon, position + later),
         goal=None if goal_x == _NO_GOAL else position + complex(goal_x, goal_y) / 10,
         mode=Mode(flags & 15),
         ready=bool(flags & 16),

@@ -35,6 +35,7 @@ MODEL_NAME = "path_v1"  # of the input tensor; a change to the features or the a
 FEATURES = SAMPLED + 6
 INPUT_SHAPE = (2, FEATURES)  # the view, and its mirror image
 OUTPUT_SHAPE = (2, 2)
+_LEAST, _MOST = np.full(FEATURES, -1, np.float32), np.full(FEATURES, 1, np.float32)  # faster than scalars
 
 _OPPOSITE = np.abs(PATTERN.T - PATTERN.conj()).argmin(axis=1)
 _MIRROR_ORDER = np.concatenate([(2 * _OPPOSITE[:, None] + [0, 1]).ravel(), np.arange(SAMPLED, FEATURES)])
@@ -61,7 +62,7 @@ def observe(field: Field, position: complex, velocity: complex) -> tuple[np.ndar
     pace, downhill = 0.9 * pace / facing, downhill / facing
     scales = top_mps / cell_m / 6 - 1, math.log(cell_m / 0.25) / 1.7
     features[SAMPLED:] = pace.real, pace.imag, downhill.real, downhill.imag, *scales
-    return np.minimum(np.maximum(features, -1), 1), facing
+    return np.minimum(np.maximum(features, _LEAST), _MOST), facing
 
 
 def mirrored(features: np.ndarray) -> np.ndarray:
