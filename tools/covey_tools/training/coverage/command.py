@@ -13,10 +13,9 @@ from covey.core.coverage import INPUT_NAME, DistanceAdvantage, NearestFrontier, 
 from covey.core.planners import CoveragePlanner
 from covey.errors import InputError
 from covey.inference import Model
-from covey.options import positive
+from covey.options import number, positive
 from covey_tools.bench.comparison import Estimate, estimate
 from covey_tools.bench.tables import markdown
-from covey_tools.commands.train import whole_number
 from covey_tools.parallel import Workers, add_worker_arguments
 from covey_tools.training.coverage import pilots, start
 from covey_tools.training.coverage.ddpg import Ddpg
@@ -41,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--trainer", choices=("evolution", "ddpg"), default="evolution", help="default: %(default)s")
     add("--reward", choices=get_args(RewardName), default="difference", help="default: %(default)s")
     add("--start", choices=start.STARTS, default="pilot", help="the first weights; default: %(default)s")
-    add("--rounds", type=whole_number, default=8, metavar="N", help="about 14 s of one core each; default: 8")
+    add("--rounds", type=number(int, 0, 10**6), default=8, metavar="N", help="about 14 s of one core each; default: 8")
     add("--worlds", type=positive, default=160, metavar="N", help="validation worlds for the card; default: 160")
     add_maps_argument(parser)
     add_worker_arguments(parser)
@@ -66,10 +65,10 @@ def run(args: argparse.Namespace) -> int:
             else Ddpg(training, reward, origin, args.seed)
         )
         progress = Run(args.out, args.seed, settings | {"maps": [int(m.solid.sum()) for m in maps]}, learner.arrays)
-        for number, rng in progress.rounds(1 + args.rounds):
-            if number:
-                progress.log(**learner.learn(workers, rng, (number - 1) / args.rounds))
-            if number % _CURVE_EVERY == 0 or number == args.rounds:
+        for done, rng in progress.rounds(1 + args.rounds):
+            if done:
+                progress.log(**learner.learn(workers, rng, (done - 1) / args.rounds))
+            if done % _CURVE_EVERY == 0 or done == args.rounds:
                 entrant: dict[str, Entrant] = {"validation": partial(_float_actor, learner.actor)}
                 progress.log(**_means(race(workers, validation, 1 + args.worlds // 10, entrant)))
 
