@@ -46,6 +46,14 @@ def test_an_option_of_the_paper_without_a_domain_is_refused(tmp_path, capsys):
     assert capsys.readouterr().err == "covey: --unguarded needs --domain\n"
 
 
+def test_a_seed_may_be_as_large_as_it_likes_but_not_negative(tmp_path, capsys):
+    _, episode = train(tmp_path, "--domain", "static", "--generations", "1", "--seed", str(2**100))
+    assert episode["seed"] == 2**100
+    with pytest.raises(SystemExit, match="2"):
+        train(tmp_path, "--domain", "static", "--seed", "-1")
+    assert "'-1' is not a whole number of 0 or more" in capsys.readouterr().err
+
+
 def test_the_benchmark_gives_the_same_runs_for_any_number_of_workers(tmp_path):
     runs = []
     for jobs in "12":

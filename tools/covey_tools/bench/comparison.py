@@ -47,10 +47,13 @@ def estimate(values: np.ndarray, worlds: np.ndarray) -> Estimate:
     sums, counts = np.bincount(world, values[known]), np.bincount(world)
     if len(sums) < _LEAST_WORLDS:
         return Estimate(values[known].mean() if len(sums) else np.nan, np.nan, np.nan)
-    picks = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
-    return Estimate(
-        values[known].mean(), *np.percentile(sums[picks].sum(axis=1) / counts[picks].sum(axis=1), [2.5, 97.5])
-    )
+    return Estimate(values[known].mean(), *ratio_interval(sums, counts))
+
+
+def ratio_interval(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """The 95% bootstrap interval of one sum over another. Each has a term for each world."""
+    picks = np.random.default_rng(0).integers(len(above), size=(_RESAMPLES, len(above)))
+    return np.percentile(above[picks].sum(axis=1) / below[picks].sum(axis=1), [2.5, 97.5])
 
 
 class Comparison:

@@ -16,13 +16,13 @@ from covey.core.observe.greedy import Greedy
 from covey.core.observe.scene import ObservePlanner
 from covey.core.plan import Plan
 from covey.inference import Model, load_model
-from covey.options import positive
+from covey.options import not_negative, positive
 from covey_sitl.generate import SPLITS, Split
 from covey_sitl.lockstep import Lockstep
 from covey_sitl.outcome import summarise
 from covey_sitl.scenario import Scenario
+from covey_tools.bench.comparison import ratio_interval
 from covey_tools.bench.tables import markdown
-from covey_tools.commands.train import whole_number
 from covey_tools.parallel import Workers, add_worker_arguments
 from covey_tools.runs import make_folder
 from covey_tools.training.observe import trials
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="for results.md and runs.json")
     add("--cases", type=positive, default=68, metavar="N", help="each on a world of its own; default: %(default)s")
-    add("--first", type=whole_number, default=0, metavar="N", help="the number of the first world; default: 0")
+    add("--first", type=not_negative, default=0, metavar="N", help="the number of the first world; default: 0")
     add("--split", choices=SPLITS, default="validation", help="keep test for the final figures (default: validation)")
     add("--model", type=Path, default=SHIPPED / "observe.tflite", metavar="FILE", help="default: the shipped actor")
     add("--posted", action="store_true", help="also fly a greedy that waits at well-chosen posts")
@@ -101,11 +101,10 @@ def report(cases: list[Case]) -> str:
 
 def _row(name: str, cases: list[Case]) -> dict[str, object]:
     shares = {who: np.array([case["runs"][who]["observed_pct"] for case in cases]) for who in cases[0]["runs"]}
-    picks = np.random.default_rng(0).integers(len(cases), size=(4000, len(cases)))
     row: dict[str, object] = {"cases": name, "count": len(cases)}
     row |= {f"{who}, %": f"{share.mean():.1f}" for who, share in shares.items()}
     ours = shares.pop("actor")
     for rival, theirs in shares.items():
-        low, high = np.percentile(100 * (ours[picks].sum(axis=1) / theirs[picks].sum(axis=1) - 1), [2.5, 97.5])
+        low, high = 100 * (ratio_interval(ours, theirs) - 1)
         row[f"actor over {rival}, %"] = f"{100 * (ours.sum() / theirs.sum() - 1):+.1f} [{low:+.1f}, {high:+.1f}]"
     return row

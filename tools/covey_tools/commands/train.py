@@ -4,6 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
+from covey.options import not_negative
 from covey_tools.training.export import require_train_extra
 
 TRAINERS = {
@@ -18,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, (module_name, summary) in TRAINERS.items():
         actor = actors.add_parser(name, help=summary, description=f"Train {summary}.")
         actor.add_argument("--out", type=Path, required=True, metavar="DIR", help="give the same one again to resume")
-        actor.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+        actor.add_argument("--seed", type=not_negative, default=0, metavar="N", help="default: 0")
         module = importlib.import_module(module_name)
         module.configure(actor)
         actor.set_defaults(train=module.run)
@@ -28,9 +29,3 @@ def run(args: argparse.Namespace) -> int:
     if not getattr(args, "domain", None):  # the payload paper's team is never converted
         require_train_extra()
     return int(args.train(args))
-
-
-def whole_number(text: str) -> int:
-    if (number := int(text)) < 0:
-        raise argparse.ArgumentTypeError("must not be negative")
-    return number

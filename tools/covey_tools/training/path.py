@@ -12,7 +12,7 @@ import numpy as np
 from covey.core.grid import Floorplan
 from covey.core.path.actor import FEATURES, INPUT_SHAPE, MODEL_NAME, SAMPLED, PathActor, mirrored
 from covey.inference import Model
-from covey_tools.commands.train import whole_number
+from covey.options import not_negative
 from covey_tools.parallel import Workers, add_worker_arguments
 from covey_tools.training.export import Trained, quantise, write_model
 from covey_tools.training.maps import add_maps_argument, read_maps
@@ -50,7 +50,7 @@ class Settings:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rounds",
-        type=whole_number,
+        type=not_negative,
         default=Settings.rounds,
         metavar="N",
         help="after the warm start; default: %(default)s",

@@ -9,8 +9,7 @@ from covey.core.observe.actor import INPUT_NAME, INPUT_SHAPE, ObserveActor
 from covey.core.observe.greedy import Greedy
 from covey.core.observe.scene import ObservePlanner
 from covey.inference import Model
-from covey.options import positive
-from covey_tools.commands.train import whole_number
+from covey.options import not_negative, positive
 from covey_tools.parallel import Workers, add_worker_arguments
 from covey_tools.payload import command as paper
 from covey_tools.training.export import Trained, quantise, write_model
@@ -27,7 +26,7 @@ _SAMPLES_A_SITE = 150
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--rounds", type=positive, default=100, metavar="N", help="on difference evaluations; default: %(default)s")
-    add("--team-rounds", type=whole_number, default=100, metavar="N", help="then on the team's score; default: 100")
+    add("--team-rounds", type=not_negative, default=100, metavar="N", help="then on the team's score; default: 100")
     add("--worlds", type=positive, default=24, metavar="N", help="validation worlds for the card; default: %(default)s")
     add_worker_arguments(parser)
     paper.configure(parser)
