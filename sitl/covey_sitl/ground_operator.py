@@ -11,7 +11,6 @@ from covey_sitl.faults import Faults
 from covey_sitl.scenario import Scenario
 
 PRE_ROLL_LIMIT_S = 30.0  # time 0 comes when all are ready, or after this long
-_ORDER_BYTES = wire.FRAMING_BYTES + 8
 _SETTLED_MPS = 0.1
 _BUFFETING = 0.08  # gusts move a hovering drone at up to this share of the wind's speed
 _SETTLED_S = 2.0  # long enough for a finished drone to hear of more work, or to set off home
@@ -26,6 +25,8 @@ class Operator:
         self._station = Station(key, scenario.plan.frame)
         self._ready: dict[int, bool] = {}  # and not at work
         self._plan, self._due_s = scenario.plan, 0.0
+        any_order = wire.Order(to=0, epoch=0, number=0, action=Action.ENGAGE)
+        self._order_bytes = wire.FRAMING_BYTES + len(wire.encode(any_order, scenario.plan.frame))
 
     @property
     def beacons(self) -> dict[int, wire.Beacon]:
@@ -48,7 +49,7 @@ class Operator:
             return []
         due = [uav for uav, ready in self._ready.items() if ready and not self._faults.disabled(uav, t_s)]
         if due:
-            self._due_s = t_s + pause_s(len(due) * _ORDER_BYTES, self._plan)
+            self._due_s = t_s + pause_s(len(due) * self._order_bytes, self._plan)
         return due
 
     def order(self, uav: int, gps_time_s: float, action: Action = Action.ENGAGE) -> bytes:
