@@ -83,6 +83,41 @@ def test_a_point_that_is_never_neared_is_tried_three_times_and_no_more():
     assert chased_s[-1] < 200
 
 
+def test_a_drone_that_was_called_far_away_does_not_give_a_point_up_on_its_long_way_back():
+    patience = Patience()
+    for now_s, travel_m in [
+        *zip(range(5), range(20, 10, -2), strict=True),
+        *((60 + n, 112 - 2 * n) for n in range(56)),
+    ]:
+        patience.begin(now_s, cells_seen=7)
+        assert patience.wants(1, reachable=True, walled=False)
+        patience.chase(1, travel_m)
+
+
+@pytest.mark.parametrize(("turn_s", "gain_mps"), [(5, 1), (20, 0)], ids=["dithering", "stuck"])
+def test_turning_from_one_point_to_another_and_back_does_not_make_patience_endless(turn_s, gain_mps):
+    patience = Patience()
+    for now_s in range(1000):
+        patience.begin(now_s, cells_seen=7)
+        wanted = [patience.wants(number, reachable=True, walled=False) for number in (0, 1)]
+        if wanted[number := now_s // turn_s % 2]:
+            patience.chase(number, 30 - gain_mps * (now_s % turn_s))
+    assert wanted == [False, False]
+
+
+@pytest.mark.parametrize(("until_s", "observed_pct"), [(None, 100), (7, 0)])
+def test_a_drone_stays_for_another_try_at_a_point_unless_it_will_have_closed(until_s, observed_pct, monkeypatch):
+    for name, value in {"_GAIN_M": 100, "_STALLED_S": 1.5, "_REST_S": 8}.items():  # so that a plain flight stalls
+        monkeypatch.setattr(f"covey.core.observe.patience.{name}", value)
+    begin = Patience.begin
+    monkeypatch.setattr(Patience, "begin", lambda self, now_s, _: begin(self, now_s, cells_seen=0))
+    run = Run(mission([(1 + 2j,)], [Point(at=7 + 2j, until_s=until_s)], size=(9, 4), when_done="home"))
+    run.until(lambda: run.last().mode is Mode.HOMING)
+    standing = run.recording.standings[1]
+    assert (standing.given_up_by, run.verdict()["observed_pct"]) == ((1,), observed_pct)
+    assert until_s is None or run.t_s < until_s
+
+
 def test_an_actor_that_would_rather_wait_for_ever_is_sent_to_the_point():
     def make_core(plan, uav):
         idler = ObserveActor(lambda rows: rows[:, 1:2] - 2 * rows[:, :1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 _WALLED_S = 5.0  # the map shows no way for this long: longer than a peer's ghost lasts on it
 _BLOCKED_S = 60.0  # only silent or parked peers are in the way
 _STALLED_S = 25.0  # of flying to it with no gain in distance, and no new ground seen
+_AWAY_S = 15.0  # after this long on other things, the way back to where it was may take longer than a stall
 _REST_S = 45.0
 _DAWDLING_S = 10.0
 _TRIES = 3
@@ -19,7 +20,7 @@ class _Chase:
     shut_s: float = 0.0  # how long there has been no way
     stalled_s: float = 0.0
     nearest_m: float = math.inf
-    flown: bool = False  # since it was last given up
+    flown_s: float | None = None  # when it was last flown to, since it was last given up
     failures: int = 0
     retry_s: float = -math.inf
 
@@ -42,10 +43,14 @@ class Patience:
         chase = self._chases[number]
         chase.shut_s = 0.0 if reachable else chase.shut_s + self._round_s
         shut = chase.shut_s > (_WALLED_S if walled else _BLOCKED_S)
-        if chase.flown and (shut or chase.stalled_s > _STALLED_S):
+        if chase.flown_s is not None and (shut or chase.stalled_s > _STALLED_S):
             self._chases[number] = chase = _Chase(chase.shut_s, failures=chase.failures + 1)
             chase.retry_s = math.inf if chase.failures >= _TRIES else self._now_s + _REST_S * (not shut)
         return not shut and self._now_s >= chase.retry_s
+
+    def will_retry(self, number: int, within_s: float) -> bool:
+        """Whether the point is given up only for now."""
+        return 0 < self._chases[number].retry_s - self._now_s < within_s
 
     def has_dawdled(self, unclaimed: bool, waiting: bool) -> bool:
         """Whether we have long waited while nobody flew to a point. No planner may do that for ever."""
@@ -54,7 +59,9 @@ class Patience:
 
     def chase(self, number: int, travel_m: float) -> None:
         chase = self._chases[number]
-        chase.flown = True
+        if chase.flown_s is not None and self._now_s - chase.flown_s > _AWAY_S:
+            chase.nearest_m = max(chase.nearest_m, travel_m)
+        chase.flown_s = self._now_s
         if travel_m < chase.nearest_m - _GAIN_M or self._explored:
             chase.nearest_m, chase.stalled_s = travel_m, 0.0
         else:

@@ -50,11 +50,12 @@ class Tour:
         active, expecting = watch.active, watch.expecting  # together, since a point may open during the round
         spots, ways_m = self._stands(travel, watch.places)
         wanted = yield from self._sift(active, watch.places, ways_m < np.inf, knowledge, traffic)
-        if not (wanted.any() or expecting):
+        left_s = np.array([min(one.point.closes_s - (watch.mission_s or 0), LONG_S) for one in active])
+        retrying = any(map(self._patience.will_retry, (one.number for one in active), left_s))
+        if not (wanted.any() or expecting or retrying):
             self._choice = None
             return Course(reason=Reason.OBSERVED, note=_no_way_to(active))
 
-        left_s = np.array([min(one.point.closes_s - (watch.mission_s or 0), LONG_S) for one in active])
         hopeful = np.flatnonzero(wanted & (ways_m <= left_s * self._plan.flight.max_speed_mps))
         values = np.array([active[index].point.value for index in hopeful])
         rows = hopeful[np.argsort((ways_m[hopeful] + self._side_m / 10) / values, kind="stable")[:POINTS]]
