@@ -101,25 +101,8 @@ def test_evolution_learns_that_a_point_is_better_than_a_post(stage, one_small_si
 
 @pytest.mark.skipif(not find_spec("tensorflow"), reason="needs the train extra")
 def test_training_writes_curves_and_a_model_that_loads(tmp_path, one_small_site):
-    assert (
-        main(
-            [
-                "train",
-                "observe",
-                "--out",
-                str(tmp_path),
-                "--rounds",
-                "1",
-                "--team-rounds",
-                "1",
-                "--worlds",
-                "1",
-                "--jobs",
-                "1",
-            ]
-        )
-        == 0
-    )
+    options = ["--rounds", "1", "--team-rounds", "1", "--worlds", "1", "--jobs", "1"]
+    assert main(["train", "observe", "--out", str(tmp_path), *options]) == 0
     load_model(tmp_path / "observe.tflite", INPUT_NAME, INPUT_SHAPE, OUTPUT_SHAPE)
     results = json.loads((tmp_path / "observe.json").read_text())["results"]
     assert results["int8_pct"] == pytest.approx(results["float_pct"], abs=8)

@@ -37,21 +37,20 @@ class Ledger:
     def mission_s(self, gps_time_s: float) -> float | None:
         return None if self.start_ds is None else max(round(gps_time_s - self.start_ds / 10, 3), 0.0)
 
-    def merge(self, entry: Entry) -> bool:
-        """True if it is news. Raises ValueError for an entry that cannot be of this mission."""
+    def merge(self, entry: Entry) -> None:
+        """Raises ValueError for an entry that cannot be of this mission."""
         old = self.entries.get(entry.number)
         if entry == old:
-            return False
+            return
         self._check(entry)
         new = _joined(old or Entry(entry.number), entry)
         if new == old:
-            return False
+            return
         self.entries[entry.number] = new
         self._sums[entry.number % PAGES] ^= _checksum(new) ^ (_checksum(old) if old else 0)
         self.standings[entry.number] = self._standing(new)
         self.changed.add(entry.number)
         self.revision += 1
-        return True
 
     def differing(self, sums: bytes) -> set[int]:
         """The pages on which another ledger is not the same as this."""

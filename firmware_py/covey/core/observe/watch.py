@@ -42,7 +42,8 @@ class Watch:
             if self._alone or self.gossip.tallies_heard or gps_time_s - self._engaged_gps_s > _ASKING_S:
                 ledger.begin(round(self._engaged_gps_s * 10))
         self.mission_s = ledger.mission_s(gps_time_s)
-        if (then_s := ledger.mission_s(gps_time_s - (inputs.now_s - vehicle.time_s))) is None:
+        then_gps_s = gps_time_s - (inputs.now_s - vehicle.time_s)
+        if (then_s := ledger.mission_s(then_gps_s)) is None:
             return ()
         self._sort(then_s)
         near = np.flatnonzero(np.abs(self.places - vehicle.position) <= self._plan.sure_radius_m) if at_work else ()
@@ -55,7 +56,7 @@ class Watch:
                 number=standing.number,
                 point=standing.point,
                 mission_s=then_s,
-                gps_time_s=gps_time_s - (inputs.now_s - vehicle.time_s),
+                gps_time_s=then_gps_s,
                 position=vehicle.position,
                 height_m=vehicle.height_m,
             )

@@ -80,11 +80,9 @@ class Rehearsal:
         self._delay_s = np.maximum(self._delay_s, changed * (scene.start_s[picked] + _DECIDING_S))
         self._drag = np.where(changed, self._drags[self._node, self._goal], self._drag)
 
-        idle = (choice < 0) | (choice >= count)
-        in_time = (scene.eta_s * (1 + _DRAG_SPM * self._speed_mps) + scene.start_s)[
-            ..., : scene.points
-        ] + _DECIDING_S <= scene.left_s
-        self._spare[rows, :, slots] |= (idle[..., None] & in_time).swapaxes(1, 2)
+        due_s = scene.eta_s * (1 + _DRAG_SPM * self._speed_mps) + scene.start_s
+        in_time = due_s[..., : scene.points] + _DECIDING_S <= scene.left_s
+        self._spare[rows, :, slots] |= (~self._chasing[..., None] & in_time).swapaxes(1, 2)
         return changed.any(axis=1, keepdims=True)
 
     def _scene(self, slots: np.ndarray, choices: np.ndarray, nodes: np.ndarray, ways_m: np.ndarray) -> Scene:
@@ -102,8 +100,7 @@ class Rehearsal:
             return np.where(count, total / np.maximum(count, 1), otherwise).astype(_F)
 
         position, velocity = self._motion()
-        chasing = (self._choice >= 0) & (self._choice < self._observer.shape[1])
-        drones = np.arange(site.drones)
+        chasing, drones = self._chasing, np.arange(site.drones)
         return Scene(
             places=site.nodes[nodes][:, None],
             travel_m=ways_m,
@@ -132,6 +129,11 @@ class Rehearsal:
     def _active(self) -> np.ndarray:
         return (self._from_s <= self._now_s) & (self._now_s < self._until_s) & (self._observer < 0)
 
+    @property
+    def _chasing(self) -> np.ndarray:
+        """Which drones are flying to a point."""
+        return (self._choice >= 0) & (self._choice < self._observer.shape[1])
+
     def _motion(self) -> tuple[np.ndarray, np.ndarray]:
         here, leg = self._site.nodes[self._node], self._site.nodes[self._node] - self._site.nodes[self._last]
         moving = (self._choice >= 0) & (self._ahead_m > 0)
@@ -146,8 +148,7 @@ class Rehearsal:
 
     def _advance(self, changed: np.ndarray) -> None:
         """Jump to each mission's next arrival or new point, or to when a drone would think again anyway."""
-        site, rows, now_s = self._site, self._rows, self._now_s
-        chasing = (self._choice >= 0) & (self._choice < self._observer.shape[1])
+        site, rows, now_s, chasing = self._site, self._rows, self._now_s, self._chasing
         way_m = np.maximum(self._ahead_m + site.ways_m[self._node, self._goal] - self._radius_m, 0)
         speed_mps = self._speed_mps / self._drag * np.where(self._crowded(), _CROWDED_PACE, 1)
         arrival_s = np.where(chasing, self._delay_s + way_m / speed_mps, np.inf)
