@@ -130,3 +130,34 @@ def test_on_a_large_site_a_trunk_does_not_shut_its_coarse_cell_but_a_thin_wall_d
     chart.refresh(here, 0.0)
     assert not chart.tight[plan.coarse.cell(trunk)]
     assert chart.wall[plan.coarse.cells(wall[60:-60])].all()
+
+
+@pytest.mark.parametrize("with_prior", [False, True])
+def test_a_raster_that_follows_the_drone_charts_what_one_over_the_whole_site_does(with_prior, monkeypatch):
+    rng = np.random.default_rng(0)
+    posts = rng.uniform(1, 59, 300).round(1) + 1j * rng.uniform(1, 39, 300).round(1) + (0.05 + 0.05j)
+    scenario = yard([(3 + 3j, 4 + 4j)], [(20, 30, 50, 30.3)], size=(60, 40), sensor=Sensor(range_m=3))
+    plan = replace(scenario.plan, prior=scenario.floorplan if with_prior else None)
+    whole = Chart(plan)
+    monkeypatch.setattr("covey.core.chart._SPAN_CELLS", 0)
+    following = Chart(plan)
+    assert following._evidence.size < whole._evidence.size / 2
+    assert following.wall.any() == with_prior and (following.wall == whole.wall).all()
+    for here in np.concatenate([np.linspace(3 + 3j, 57 + 20j, 90), np.linspace(57 + 20j, 50 + 37j, 30)]).tolist():
+        for chart in (whole, following):
+            chart.observe(here, here + 0.5 * np.exp(1j * np.arange(7)), posts[np.abs(posts - here) < 3])
+            chart.refresh(here, 0.0)
+        assert (following.window(here)[1] == whole.window(here)[1]).all()
+    assert whole.wall.sum() > 40
+    assert (following.wall == whole.wall).all() and (following.tight == whole.tight).all()
+
+
+def test_a_wall_that_the_raster_has_left_behind_is_still_planned_round(monkeypatch):
+    monkeypatch.setattr("covey.core.chart._SPAN_CELLS", 0)
+    run = Run(yard([(2 + 4j, 46 + 4j)], [(5, 0, 5.3, 6)], size=(48, 8), when_done="home", sensor=Sensor(range_m=3)))
+    run.until(lambda: run.at().real > 45)
+    atlas = run.cores[1]._navigator._atlas
+    run.until(lambda: run.at().real < 9)
+    assert not atlas.knowledge(run.now_s).passable[atlas.grid.cell(5.1 + 4.5j)]
+    run.until(lambda: run.sky.airframes[1].landed)
+    assert abs(run.at() - (2 + 4j)) < 0.3 and not run.verdict()["broken"]

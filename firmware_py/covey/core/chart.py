@@ -1,21 +1,24 @@
 """This drone's own obstacle map. It says where it is worth going, never what is safe.
 
-The fine raster spans the site, but a tick touches only the part in sensor range, so its cost does not grow with
-the site. What changed is pooled onto the coarse grid, for far planning and for sharing.
+The fine raster spans a small site, and follows the drone across a large one. A tick touches only the part in sensor
+range, so neither time nor memory grows with the site. What changed is pooled onto the coarse grid, for far planning
+and for sharing; ground that the raster has left behind is known as if a peer had seen it.
 """
 
 import math
+from itertools import product
 
 import cv2
 import numpy as np
 
-from covey.core.grid import Floorplan, Grid, room_m
+from covey.core.grid import Floorplan, Grid, carry, room_m
 from covey.core.plan import MARGIN_M, WINDOW_CELLS, Plan
 
 # Evidence in a fine cell: 0 is unseen and 1 is free. A return adds to it, and each look through it takes one
 # away. So ground known to be free needs two returns to become a wall, and what has gone fades within a second.
 _FIRST_RETURN, _RETURN, _WALL, _SUREST = 6, 3, 5, 12
 _DEEPER_M = 0.03  # a return is drawn this far inside the obstacle, so that range noise does not fatten walls
+_SPAN_CELLS = 1200  # of the fine raster, unless the sensors reach further
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 Box = tuple[slice, slice]
@@ -29,24 +32,29 @@ class Chart:
         self._needed_m = plan.flight.clearance_m + MARGIN_M
         self._halo = math.ceil(self._needed_m / cell_m) + 5  # how far a wall's presence is felt
         self._rim = WINDOW_CELLS // 2 + self._halo
-        rows, cols = (side * self._ratio + 2 * self._rim for side in self._coarse.shape)
-        self._fine = Grid(self._coarse.corner - (1 + 1j) * self._rim * cell_m, cell_m, rows, cols)
+        self._reach_m = plan.range_m + plan.flight.max_speed_mps
+        span = max(_SPAN_CELLS // self._ratio, 4 * math.ceil(self._reach_m / self._coarse.cell_m) + 4)
+        self._span = min(span, self._coarse.rows), min(span, self._coarse.cols)  # in coarse cells
+        self._prior = _thickened(plan.prior, cell_m) if plan.prior else None
         self.cells_hide_gaps = self._coarse.cell_m > 2 * self._needed_m  # a drone fits in one
         self.forget()
 
     def forget(self) -> None:
         """Start again from the prior map, if there is one."""
-        self._evidence = np.zeros(self._fine.shape, np.uint8)
         self.seen, self.wall, self.tight = (np.zeros(self._coarse.shape, bool) for _ in range(3))
         # Seen together with its neighbours, so not merely grazed at the limit of range; and then far from any wall.
         self.sure, self.roomy = (np.zeros(self._coarse.shape, bool) for _ in range(2))
         self.cells_seen = 0
-        if self._plan.prior:
-            self._draw(self._plan.prior)
-            self._pool((slice(0, self._coarse.rows), slice(0, self._coarse.cols)), 0.0)
+        self._lay(0, 0)
+        if self._prior:
+            (rows, cols), (tall, wide) = self._coarse.shape, self._span
+            for top, left in product(range(0, rows, tall), range(0, cols, wide)):
+                self._lay(top, left)
+                self._pool(self._under, 0.0)
 
     def observe(self, position: complex, outline: np.ndarray, hits: np.ndarray) -> None:
         """Take one look: the polygon in view, and the returns that are not the ground or a peer."""
+        self._follow(position)
         box = _box(self._fine, position, self._plan.range_m + 0.5)
         evidence = self._evidence[box]
         in_view = np.zeros(evidence.shape, np.uint8)
@@ -66,8 +74,7 @@ class Chart:
 
     def refresh(self, position: complex, gust_m: float) -> Box:
         """Bring the coarse layers up to date round the drone, and say where."""
-        box = _box(self._coarse, position, self._plan.range_m + self._plan.flight.max_speed_mps)
-        self._pool(box, gust_m)
+        self._pool(box := self._follow(position), gust_m)
         return box
 
     def window(self, position: complex) -> tuple[Grid, np.ndarray]:
@@ -79,6 +86,25 @@ class Chart:
         box = slice(row, row + WINDOW_CELLS), slice(col, col + WINDOW_CELLS)
         return self._fine.part(*box), self._room_m(box)
 
+    def _follow(self, position: complex) -> Box:
+        """Move the fine raster, if it must, to hold the coarse cells within reach of the drone. Returns those."""
+        box = _box(self._coarse, position, self._reach_m)
+        if any(near.start < held.start or near.stop > held.stop for near, held in zip(box, self._under, strict=True)):
+            was, evidence, (row, col) = self._under, self._evidence, self._coarse.cell(position)
+            self._lay(row - self._span[0] // 2, col - self._span[1] // 2)
+            up, across = ((new.start - old.start) * self._ratio for new, old in zip(self._under, was, strict=True))
+            carry(evidence, self._evidence, up, across)
+        return box
+
+    def _lay(self, top: int, left: int) -> None:
+        """A fine raster that holds only the prior, from this coarse cell on, or as near to it as the site allows."""
+        (tall, wide), cell_m = self._span, self._plan.fine_cell_m
+        top, left = min(max(top, 0), self._coarse.rows - tall), min(max(left, 0), self._coarse.cols - wide)
+        self._under = slice(top, top + tall), slice(left, left + wide)
+        corner = self._coarse.part(*self._under).corner - (1 + 1j) * self._rim * cell_m
+        self._fine = Grid(corner, cell_m, *(side * self._ratio + 2 * self._rim for side in self._span))
+        self._evidence = _drawn(self._prior, self._fine) if self._prior else np.zeros(self._fine.shape, np.uint8)
+
     def _room_m(self, box: Box) -> np.ndarray:
         halo = self._halo
         around = self._evidence[tuple(slice(side.start - halo, side.stop + halo) for side in box)]
@@ -86,7 +112,10 @@ class Chart:
 
     def _pool(self, box: Box, gust_m: float) -> None:
         ratio = self._ratio
-        rows, cols = (slice(side.start * ratio + self._rim, side.stop * ratio + self._rim) for side in box)
+        rows, cols = (
+            slice((side.start - held.start) * ratio + self._rim, (side.stop - held.start) * ratio + self._rim)
+            for side, held in zip(box, self._under, strict=True)
+        )
         evidence, block = self._evidence[rows, cols], np.ones((ratio, ratio), np.uint8)
 
         def most(image: np.ndarray) -> np.ndarray:
@@ -110,16 +139,18 @@ class Chart:
         long = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) >= self._ratio
         return evidence * long.take(labels)
 
-    def _draw(self, prior: Floorplan) -> None:
-        scale = prior.grid.cell_m / self._fine.cell_m
-        shift = (prior.grid.centre(0, 0) - self._fine.centre(0, 0)) / self._fine.cell_m
-        # A prior finer than our cells is thickened first, so that its thin walls survive.
-        solid = cv2.dilate(prior.solid.view(np.uint8), np.ones((math.ceil(1 / scale - 0.01),) * 2, np.uint8))
-        placing = np.array([[scale, 0, shift.real], [0, scale, shift.imag]])
-        drawn = cv2.warpAffine(
-            solid * np.uint8(_FIRST_RETURN), placing, self._fine.shape[::-1], flags=cv2.INTER_NEAREST
-        )
-        self._evidence = np.asarray(drawn, np.uint8)
+
+def _thickened(prior: Floorplan, cell_m: float) -> Floorplan:
+    """So that the thin walls of a prior that is finer than our cells survive."""
+    brush = np.ones((math.ceil(cell_m / prior.grid.cell_m - 0.01),) * 2, np.uint8)
+    return Floorplan(prior.grid, cv2.dilate(prior.solid.view(np.uint8), brush).view(bool)) if brush.size > 1 else prior
+
+
+def _drawn(prior: Floorplan, grid: Grid) -> np.ndarray:
+    scale, shift = prior.grid.cell_m / grid.cell_m, (prior.grid.centre(0, 0) - grid.centre(0, 0)) / grid.cell_m
+    placing = np.array([[scale, 0, shift.real], [0, scale, shift.imag]])
+    solid = cv2.warpAffine(prior.solid.view(np.uint8), placing, grid.shape[::-1], flags=cv2.INTER_NEAREST)
+    return solid * np.uint8(_FIRST_RETURN)
 
 
 def _box(grid: Grid, centre: complex, reach_m: float) -> Box:

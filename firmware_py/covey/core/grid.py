@@ -59,3 +59,12 @@ def room_m(solid: np.ndarray, cell_m: float) -> np.ndarray:
     """Each cell centre's distance to the nearest solid cell's centre."""
     cv2.ipp.setUseIPP(False)  # Intel's version varies in the last bit with the buffer's alignment, which breaks replay
     return cv2.distanceTransform((~solid).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * np.float32(cell_m)
+
+
+def carry(old: np.ndarray, new: np.ndarray, rows: int, cols: int) -> None:
+    """Copy what two rasters of one shape have in common. The new one lies so many rows and columns further on."""
+
+    def overlap(*shifts: int) -> tuple[slice, ...]:
+        return tuple(slice(max(by, 0), max(side + min(by, 0), 0)) for by, side in zip(shifts, old.shape, strict=True))
+
+    new[overlap(-rows, -cols)] = old[overlap(rows, cols)]

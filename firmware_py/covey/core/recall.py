@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.core.grid import Grid
+from covey.core.grid import Grid, carry
 from covey.core.motion import Motion
 from covey.core.plan import Plan
 
@@ -52,10 +52,6 @@ class Recall:
         if max(abs(rows), abs(cols)) < _REACH_CELLS // 2:
             return
         moved = np.full_like(self._seen_s, -np.inf)
-        moved[_overlap(-rows), _overlap(-cols)] = self._seen_s[_overlap(rows), _overlap(cols)]
+        carry(self._seen_s, moved, rows, cols)
         self._seen_s = moved
         self._grid = Grid(self._grid.corner + complex(cols, rows) * self._cell_m, self._cell_m, *moved.shape)
-
-
-def _overlap(shift: int) -> slice:
-    return slice(max(shift, 0), max(_SIDE_CELLS + min(shift, 0), 0))
