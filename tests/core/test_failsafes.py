@@ -126,6 +126,18 @@ def test_on_low_battery_it_is_on_its_pad_with_the_reserve_left():
     assert FLIGHT.reserve_pct <= run.sky.airframes[1].battery_pct < 55
 
 
+@pytest.mark.parametrize(("battery_pct", "ready"), [(80, True), (10, False)])
+def test_beside_a_wall_it_may_be_engaged_before_it_has_a_line_but_never_on_a_low_battery(battery_pct, ready):
+    trips = [(2 + 4j, 9 + 4j), (12 + 4j, 12 + 6j)]
+    run = Run(yard(trips, [(1, 0, 1.58, 8)]))
+    run.tamper = lambda uav, inputs: structs.replace(
+        inputs, packets=(), vehicle=structs.replace(inputs.vehicle, battery_pct=battery_pct)
+    )
+    run.unattended()
+    run.wait(8)
+    assert (run.last().reason, run.last().ready) == (Reason.NO_LINE, ready)
+
+
 def test_it_goes_home_at_the_end_if_so_set():
     run = Run(yard([(2 + 4j, 6 + 4j)], when_done="home"))
     run.until(lambda: run.sky.airframes[1].landed, 30)

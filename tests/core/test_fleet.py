@@ -38,6 +38,14 @@ def test_a_head_on_meeting_resolves(walls):
     assert finish(yard(SWAP, walls))[1]["arrived_pct"] == 100
 
 
+def test_a_drone_that_leads_a_queue_flies_on_rather_than_step_aside_for_a_better_rank():
+    trips = [(1 + 1.5 * place + 4j, 14 + 2.5 * place + 4j) for place in range(4)]
+    run, verdict = finish(yard(trips, [(0, 0, 9, 3.3), (0, 4.7, 9, 8)], size=(24, 8)))
+    said = {outputs.reason for each in run.said.values() for outputs in each}
+    assert verdict["arrived_pct"] == 100
+    assert Reason.PEER_IN_WAY in said and Reason.GIVING_WAY not in said
+
+
 def test_a_drone_in_a_dead_end_is_let_out_although_it_ranks_lower():
     walls = [(6, 0, 14, 3.3), (6, 4.7, 14, 8)]
     assert finish(yard([(3 + 4j, 13 + 4j), (11 + 4j, 1 + 1j)], walls, duration_s=90))[1]["arrived_pct"] == 100

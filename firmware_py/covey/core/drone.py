@@ -205,11 +205,13 @@ class Core:
 
     def _ready(self, hold: Hold | None) -> bool:
         """Whether to engage it now. One that could drift into an obstacle should not wait for its lines first."""
+        if self._battery.low:
+            return False
         if hold and hold[0] is Reason.NO_LINE:
             flight = self._plan.flight
             nearest_m = self._sight.nearest_m(self._track.vehicle.position)
             return nearest_m < flight.clearance_m + MARGIN_M + 2 * flight.position_error_m
-        return (not hold or hold[0] is Reason.TOO_NEAR) and not self._battery.low
+        return not hold or hold[0] is Reason.TOO_NEAR
 
     def _command(self, intent: Intent, hold: Hold | None, now_s: float) -> Setpoint:
         vehicle, flight, reason = self._track.vehicle, self._plan.flight, hold[0] if hold else None

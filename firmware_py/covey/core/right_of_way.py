@@ -25,7 +25,7 @@ FIXED, AT_LEISURE = 255, 250  # the ranks of a drone that cannot step aside, and
 _RANKS_APART = 6  # the length of a queue that can back out
 _CORNERED_S = 15.0
 _PATIENCE_S = 12.0  # a drone stops giving way when nobody has asked or come nearer for this long
-_GRACE_S = 5.0  # for a drone to get out of the way by flying on
+_QUEUE_S, _GRACE_S = 5.0, 15.0  # to get out of the way by flying on: for a drone that is stuck, and one under way
 _ELBOW_M = 0.5
 _MAX_LANES = 3
 
@@ -61,7 +61,7 @@ class RightOfWay:
         asking = [p for p in peers if p.beacon.reason is Reason.PEER_IN_WAY and p.beacon.about == self._me]
         if not asking:
             self._unasked_s = now_s
-        elif way and self.to is None and now_s - self._unasked_s < _GRACE_S:
+        elif way and self.to is None and now_s - self._unasked_s < (_QUEUE_S if stuck else _GRACE_S):
             position = self._track.vehicle.position
             asking = [peer for peer in asking if stuck and dot(way, peer.beacon.position - position) > 0]
         if not asking:
