@@ -118,6 +118,13 @@ def test_a_drone_stays_for_another_try_at_a_point_unless_it_will_have_closed(unt
     assert until_s is None or run.t_s < until_s
 
 
+@pytest.mark.parametrize("planner", ["actor", "greedy"])
+def test_a_point_that_never_closes_is_flown_to_although_it_is_hours_away(planner):
+    slow = structs.replace(FLIGHT, max_speed_mps=0.2)
+    run = Run(mission([(2 + 2j,)], [Point(at=1450 + 2j)], planner, size=(1460, 4), flight=slow))
+    run.until(lambda: abs((run.last().goal or 0) - (1450 + 2j)) < 1, 20)
+
+
 def test_an_actor_that_would_rather_wait_for_ever_is_sent_to_the_point():
     def make_core(plan, uav):
         idler = ObserveActor(lambda rows: rows[:, 1:2] - 2 * rows[:, :1])

@@ -50,7 +50,8 @@ class Tour:
         active, expecting = watch.active, watch.expecting  # together, since a point may open during the round
         spots, ways_m = self._stands(travel, watch.places)
         wanted = yield from self._sift(active, watch.places, ways_m < np.inf, knowledge, traffic)
-        left_s = np.array([min(one.point.closes_s - (watch.mission_s or 0), LONG_S) for one in active])
+        endless_s = max(LONG_S, 2 * ways_m.max(initial=0, where=ways_m < np.inf) / self._plan.flight.max_speed_mps)
+        left_s = np.array([min(one.point.closes_s - (watch.mission_s or 0), endless_s) for one in active])
         retrying = any(map(self._patience.will_retry, (one.number for one in active), left_s))
         if not (wanted.any() or expecting or retrying):
             self._choice = None
