@@ -10,7 +10,9 @@ import pytest
 import shapely
 
 from core.yard import Run, yard
+from covey.core.atlas import Atlas
 from covey.core.chart import Chart
+from covey.core.fence import Fence
 from covey.core.grid import Grid
 from covey.core.shared_map import WALL, SharedMap
 from covey.core.sight import Sight
@@ -152,12 +154,45 @@ def test_a_raster_that_follows_the_drone_charts_what_one_over_the_whole_site_doe
     assert (following.wall == whole.wall).all() and (following.tight == whole.tight).all()
 
 
-def test_a_wall_that_the_raster_has_left_behind_is_still_planned_round(monkeypatch):
-    monkeypatch.setattr("covey.core.chart._SPAN_CELLS", 0)
-    run = Run(yard([(2 + 4j, 46 + 4j)], [(5, 0, 5.3, 6)], size=(48, 8), when_done="home", sensor=Sensor(range_m=3)))
-    run.until(lambda: run.at().real > 45)
-    atlas = run.cores[1]._navigator._atlas
-    run.until(lambda: run.at().real < 9)
-    assert not atlas.knowledge(run.now_s).passable[atlas.grid.cell(5.1 + 4.5j)]
-    run.until(lambda: run.sky.airframes[1].landed)
-    assert abs(run.at() - (2 + 4j)) < 0.3 and not run.verdict()["broken"]
+def look(atlas, here, boxes, range_m=8.0):
+    ways, reach_m = np.exp(1j * np.radians(np.arange(360) + 0.5)), np.full(360, range_m)
+    for box in boxes:
+        corners = (np.reshape(box, (2, 2, 1)) - [[here.real], [here.imag]]) / [ways.real, ways.imag]
+        enters_m, leaves_m = corners.min(axis=0).max(axis=0), corners.max(axis=0).min(axis=0)
+        reach_m = np.where((enters_m > 0) & (enters_m < leaves_m), np.minimum(reach_m, enters_m), reach_m)
+    ends = here + ways * reach_m
+    atlas.chart.observe(here, ends, ends[reach_m < range_m])
+    atlas.refresh(here)
+
+
+@pytest.mark.parametrize("door_shut_in", ["the prior", "the first look"])
+def test_a_wall_and_its_door_stay_as_last_seen_once_the_raster_has_left_them_behind(door_shut_in):
+    walls, door = [(10, 0, 10.3, 9.3), (10, 10.7, 10.3, 20)], (10, 9, 10.3, 11)
+    scenario = yard([(3 + 10j, 4 + 4j)], [*walls, door], size=(250, 20), sensor=Sensor(range_m=8))
+    plan = replace(scenario.plan, prior=scenario.floorplan if door_shut_in == "the prior" else None)
+    atlas = Atlas(plan, Fence(plan), SimpleNamespace(gust_m=0.0))
+
+    def fly(start, end, looks, boxes=walls):
+        for here in np.linspace(start, end, looks).tolist():
+            look(atlas, here, boxes)
+
+    fly(3 + 2j, 3 + 18j, 20, walls if plan.prior else [*walls, door])
+    fly(3 + 10j, 20 + 10j, 110)
+    fly(20 + 10j, 230 + 10j, 40)
+    seen = atlas.chart.cells_seen
+    for here in np.linspace(230 + 10j, 13 + 10j, 120).tolist():
+        look(atlas, here, walls)
+        passable = atlas.knowledge(0).passable
+        assert passable[atlas.grid.cell(10.15 + 10j)] and not passable[atlas.grid.cell(10.15 + 5j)]
+    assert atlas.chart.cells_seen < 1.1 * seen
+    fly(13 + 10j, 13 + 10j, 3, [*walls, door])
+    assert not atlas.knowledge(0).passable[atlas.grid.cell(10.15 + 10j)]
+
+
+def test_rising_ground_beyond_the_sensors_range_is_charted_only_where_it_is():
+    plan = yard([(3 + 10j, 4 + 4j)], size=(300, 20), sensor=Sensor(range_m=25)).plan
+    chart = Chart(plan)
+    for east_m in range(3, 260):
+        here = east_m + 10j
+        chart.observe(here, np.full(3, here), np.array([here + 38.5]))
+        assert chart._fine.centre(*chart._fine.cell(here + 38.5)) == pytest.approx(here + 38.5, abs=plan.fine_cell_m)

@@ -2,7 +2,7 @@
 
 The fine raster spans a small site, and follows the drone across a large one. A tick touches only the part in sensor
 range, so neither time nor memory grows with the site. What changed is pooled onto the coarse grid, for far planning
-and for sharing; ground that the raster has left behind is known as if a peer had seen it.
+and for sharing. What the raster has left behind stands on the coarse grid until it is seen again.
 """
 
 import math
@@ -33,7 +33,8 @@ class Chart:
         self._halo = math.ceil(self._needed_m / cell_m) + 5  # how far a wall's presence is felt
         self._rim = WINDOW_CELLS // 2 + self._halo
         self._reach_m = plan.range_m + plan.flight.max_speed_mps
-        span = max(_SPAN_CELLS // self._ratio, 4 * math.ceil(self._reach_m / self._coarse.cell_m) + 4)
+        self._hold_m = 2 * self._reach_m  # rising ground is charted beyond the sensors' range
+        span = max(_SPAN_CELLS // self._ratio, 3 * math.ceil(self._hold_m / self._coarse.cell_m) + 4)
         self._span = min(span, self._coarse.rows), min(span, self._coarse.cols)  # in coarse cells
         self._prior = _thickened(plan.prior, cell_m) if plan.prior else None
         self.cells_hide_gaps = self._coarse.cell_m > 2 * self._needed_m  # a drone fits in one
@@ -44,6 +45,7 @@ class Chart:
         self.seen, self.wall, self.tight = (np.zeros(self._coarse.shape, bool) for _ in range(3))
         # Seen together with its neighbours, so not merely grazed at the limit of range; and then far from any wall.
         self.sure, self.roomy = (np.zeros(self._coarse.shape, bool) for _ in range(2))
+        self._lapsed = np.zeros(self._coarse.shape, bool)  # seen, but its fine evidence is gone
         self.cells_seen = 0
         self._lay(0, 0)
         if self._prior:
@@ -74,7 +76,8 @@ class Chart:
 
     def refresh(self, position: complex, gust_m: float) -> Box:
         """Bring the coarse layers up to date round the drone, and say where."""
-        self._pool(box := self._follow(position), gust_m)
+        self._follow(position)
+        self._pool(box := _box(self._coarse, position, self._reach_m), gust_m)
         return box
 
     def window(self, position: complex) -> tuple[Grid, np.ndarray]:
@@ -86,15 +89,17 @@ class Chart:
         box = slice(row, row + WINDOW_CELLS), slice(col, col + WINDOW_CELLS)
         return self._fine.part(*box), self._room_m(box)
 
-    def _follow(self, position: complex) -> Box:
-        """Move the fine raster, if it must, to hold the coarse cells within reach of the drone. Returns those."""
-        box = _box(self._coarse, position, self._reach_m)
+    def _follow(self, position: complex) -> None:
+        """Move the fine raster, if it must, to hold all that the drone can chart from here."""
+        box = _box(self._coarse, position, self._hold_m)
         if any(near.start < held.start or near.stop > held.stop for near, held in zip(box, self._under, strict=True)):
             was, evidence, (row, col) = self._under, self._evidence, self._coarse.cell(position)
             self._lay(row - self._span[0] // 2, col - self._span[1] // 2)
             up, across = ((new.start - old.start) * self._ratio for new, old in zip(self._under, was, strict=True))
             carry(evidence, self._evidence, up, across)
-        return box
+            held = self._lapsed[self._under].copy()
+            self._lapsed = self.seen.copy()
+            self._lapsed[self._under] = held
 
     def _lay(self, top: int, left: int) -> None:
         """A fine raster that holds only the prior, from this coarse cell on, or as near to it as the site allows."""
@@ -103,7 +108,10 @@ class Chart:
         self._under = slice(top, top + tall), slice(left, left + wide)
         corner = self._coarse.part(*self._under).corner - (1 + 1j) * self._rim * cell_m
         self._fine = Grid(corner, cell_m, *(side * self._ratio + 2 * self._rim for side in self._span))
-        self._evidence = _drawn(self._prior, self._fine) if self._prior else np.zeros(self._fine.shape, np.uint8)
+        self._evidence = np.zeros(self._fine.shape, np.uint8)
+        if self._prior:
+            found_open = _drawn(Floorplan(self._coarse, self.seen & ~self.wall), self._fine)
+            self._evidence[_drawn(self._prior, self._fine) & ~found_open] = _FIRST_RETURN
 
     def _room_m(self, box: Box) -> np.ndarray:
         halo = self._halo
@@ -125,11 +133,14 @@ class Chart:
         wall = most(self._without_posts(evidence, room)) >= _WALL
         looked = cv2.resize((evidence > 0) * np.uint8(255), wall.shape[::-1], interpolation=cv2.INTER_AREA)
         seen, best_room_m = wall | (looked > 127), most(room)
+        tight = wall | (best_room_m < self._needed_m + gust_m)
+        sure = cv2.erode(seen.view(np.uint8), _NEIGHBOURS).view(bool)
+        roomy = sure & (best_room_m > min(2.5 * ratio, self._halo) * self._fine.cell_m) & ~wall
         self.cells_seen += np.count_nonzero(seen & ~self.seen[box])
-        self.seen[box], self.wall[box] = seen, wall
-        self.tight[box] = wall | (best_room_m < self._needed_m + gust_m)
-        self.sure[box] = sure = cv2.erode(seen.view(np.uint8), _NEIGHBOURS).view(bool)
-        self.roomy[box] = sure & (best_room_m > min(2.5 * ratio, self._halo) * self._fine.cell_m) & ~wall
+        self._lapsed[box] &= ~(sure | (tight & seen))
+        layers = self.seen, self.wall, self.tight, self.sure, self.roomy
+        for layer, found in zip(layers, (seen, wall, tight, sure, roomy), strict=True):
+            np.copyto(layer[box], found, where=~self._lapsed[box])
 
     def _without_posts(self, evidence: np.ndarray, room: np.ndarray) -> np.ndarray:
         """Leave out what can be flown round within one coarse cell. On a large site, a forest would else be a wall."""
@@ -146,11 +157,10 @@ def _thickened(prior: Floorplan, cell_m: float) -> Floorplan:
     return Floorplan(prior.grid, cv2.dilate(prior.solid.view(np.uint8), brush).view(bool)) if brush.size > 1 else prior
 
 
-def _drawn(prior: Floorplan, grid: Grid) -> np.ndarray:
-    scale, shift = prior.grid.cell_m / grid.cell_m, (prior.grid.centre(0, 0) - grid.centre(0, 0)) / grid.cell_m
+def _drawn(plan: Floorplan, grid: Grid) -> np.ndarray:
+    scale, shift = plan.grid.cell_m / grid.cell_m, (plan.grid.centre(0, 0) - grid.centre(0, 0)) / grid.cell_m
     placing = np.array([[scale, 0, shift.real], [0, scale, shift.imag]])
-    solid = cv2.warpAffine(prior.solid.view(np.uint8), placing, grid.shape[::-1], flags=cv2.INTER_NEAREST)
-    return solid * np.uint8(_FIRST_RETURN)
+    return cv2.warpAffine(plan.solid.view(np.uint8), placing, grid.shape[::-1], flags=cv2.INTER_NEAREST).view(bool)
 
 
 def _box(grid: Grid, centre: complex, reach_m: float) -> Box:
