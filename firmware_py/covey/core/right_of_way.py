@@ -26,6 +26,7 @@ _RANKS_APART = 6  # the length of a queue that can back out
 _CORNERED_S = 15.0
 _PATIENCE_S = 12.0  # a drone stops giving way when nobody has asked or come nearer for this long
 _QUEUE_S, _GRACE_S = 5.0, 15.0  # to get out of the way by flying on: for a drone that is stuck, and one under way
+_LULL_S = 2.5  # a peer that turns, or is not heard, stops asking for a moment
 _ELBOW_M = 0.5
 _MAX_LANES = 3
 
@@ -34,7 +35,7 @@ class RightOfWay:
     def __init__(self, plan: Plan, me: int, track: Track) -> None:
         self._me, self._flight, self._track = me, plan.flight, track
         self._own_rank = _RANKS_APART * (1 + sorted(plan.roster).index(me))
-        self._cornered_until_s = self._asked_s = self._unasked_s = -math.inf
+        self._cornered_until_s = self._asked_s = self._first_plea_s = self._last_plea_s = -math.inf
         self._borrowed = FIXED
         self._nearest_m = math.inf
         self.returning = False
@@ -60,8 +61,11 @@ class RightOfWay:
         """
         asking = [p for p in peers if p.beacon.reason is Reason.PEER_IN_WAY and p.beacon.about == self._me]
         if not asking:
-            self._unasked_s = now_s
-        elif way and self.to is None and now_s - self._unasked_s < (_QUEUE_S if stuck else _GRACE_S):
+            return False
+        if now_s - self._last_plea_s > _LULL_S:
+            self._first_plea_s = now_s
+        self._last_plea_s = now_s
+        if way and self.to is None and now_s - self._first_plea_s < (_QUEUE_S if stuck else _GRACE_S):
             position = self._track.vehicle.position
             asking = [peer for peer in asking if stuck and dot(way, peer.beacon.position - position) > 0]
         if not asking:
