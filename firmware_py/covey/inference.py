@@ -40,6 +40,7 @@ class Card(Struct, frozen=True, kw_only=True):
     command: str
     seed: int
     results: dict[str, float]
+    genes: dict[str, float] = {}  # the named weights that evolution found, from which training can go on
     quantisation: dict[str, float]
     example_inputs: list[list[float]]
     example_outputs: list[list[float]]

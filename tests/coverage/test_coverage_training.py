@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
-from covey.actors import load_coverage_planner
+from covey.actors import SHIPPED, load_coverage_planner
 from covey.cli import main
 from covey.core.coverage import FEATURES, NearestFrontier
 from covey.core.plan import Mission
+from covey.inference import read_card
 from covey_sitl import generate
 from covey_sitl.lockstep import Lockstep
 from covey_sitl.outcome import summarise
@@ -22,7 +23,7 @@ from covey_tools.training.coverage.worlds import Worlds, fly
 from covey_tools.training.export import Trained
 
 needs_train_extra = pytest.mark.skipif(not find_spec("tensorflow"), reason="needs the train extra")
-PLAIN = start.STARTS["plain"]
+PLAIN = start.plain()
 
 
 def small(number, side_m=9.0):
@@ -89,10 +90,37 @@ def test_the_plain_start_is_its_formula_exactly():
     assert start.express(PLAIN.genes)(features)[:, 0] == pytest.approx(formula, abs=1e-5)
 
 
+def test_the_shipped_model_is_the_genes_on_its_card_and_was_trained_from_the_plain_start():
+    score, network = load_coverage_planner(small(0).plan).score, start.express(start.shipped().genes)
+    card = read_card(SHIPPED / "coverage.json")
+    for example in np.array(card.example_inputs, np.float32).reshape(-1, *card.input.shape):
+        assert score(example).max() == pytest.approx(network(example).max(), abs=3 * card.quantisation["max_error"])
+    assert "--start plain" in card.command
+
+
+def test_evolution_changes_its_reward_on_time_and_keeps_the_mean_of_its_late_parents(monkeypatch):
+    asked, parents = [], []
+
+    def duel(worlds, reward, genes, shape, number):
+        asked.append(reward)
+        rng = np.random.default_rng(number)
+        return rng.normal(size=(1, start.GENES)) @ shape.T, rng.normal(size=1), np.zeros(2)
+
+    monkeypatch.setattr(evolution, "_duel", duel)
+    monkeypatch.setattr(pilots, "_SAMPLE_FLIGHTS", 2)
+    learner = evolution.Evolution(SmallWorlds(), {0: "difference", 0.3: "team"}, PLAIN)
+    for number in range(5):
+        learner.learn(Workers(1), np.random.default_rng(number), number / 5)
+        parents.append(learner._parent.copy())
+    assert asked[::16] == ["difference"] * 2 + ["team"] * 3
+    assert learner.genes == pytest.approx(np.mean(parents[3:], axis=0))
+    assert learner.genes != pytest.approx(parents[-1])
+
+
 def test_evolution_improves_a_poor_start():
     poor = start.Start({"travel": -0.3, "turn": 0.5, "on_frontier": 0.5}, PLAIN.rates)
-    worlds, formula = SmallWorlds(), start.express(poor.genes)
-    learner = evolution.Evolution(worlds, "team", poor, np.array(pilots.inputs_met(worlds, formula, 0)))
+    worlds = SmallWorlds()
+    learner = evolution.Evolution(worlds, {0: "team"}, poor)
 
     def lateness():
         return np.mean([rewards.lateness(pilots.fly_noted(worlds.site(n), learner.actor)[0]) for n in range(8)])
@@ -128,10 +156,11 @@ def test_a_run_on_own_maps_resumes_to_the_same_model_which_flies(trainer, tmp_pa
     image = np.full((70, 70), 255)
     image[25:45, 25:45] = 0
     monkeypatch.setattr(evolution, "_PAIRS_A_ROUND", 2)
+    monkeypatch.setattr(pilots, "_SAMPLE_FLIGHTS", 3)
     monkeypatch.setattr(ddpg, "_FLIGHTS_A_ROUND", 3)
     monkeypatch.setattr(ddpg, "_UPDATES_A_ROUND", 10)
     monkeypatch.setattr(ddpg, "_REPLAY", 200)
-    options = f"--trainer {trainer} --reward difference --start plain --rounds 2 --worlds 1 --jobs 1".split()
+    options = f"--trainer {trainer} --rounds 2 --worlds 1 --jobs 1".split()
     command = ["train", "coverage", *options, "--maps", str(write_map(tmp_path / "maps", image)), "--out"]
     assert main([*command, str(tmp_path / "whole")]) == 0
 

@@ -29,6 +29,7 @@ class _Notes(msgspec.Struct):
     command: str
     seed: int
     results: dict[str, float]
+    genes: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class Trained:
     command: str
     seed: int
     results: dict[str, float] = field(default_factory=dict)
+    genes: dict[str, float] = field(default_factory=dict)  # for the card
 
     def save(self, path: Path) -> None:
-        notes = _Notes(WEIGHTS_FORMAT, self.name, list(self.network.sizes), self.command, self.seed, self.results)
+        sizes = list(self.network.sizes)
+        notes = _Notes(WEIGHTS_FORMAT, self.name, sizes, self.command, self.seed, self.results, self.genes)
         text = msgspec.json.encode(notes).decode()
         np.savez(path, notes=text, parameters=self.network.parameters, calibration=self.calibration)
 
@@ -64,7 +67,7 @@ class Trained:
             raise InputError(f"{path}: its calibration inputs do not fit its network")
         if not (np.isfinite(network.parameters).all() and np.isfinite(calibration).all()):
             raise InputError(f"{path}: it holds numbers that are not finite; the training diverged")
-        return cls(notes.name, network, calibration, notes.command, notes.seed, notes.results)
+        return cls(notes.name, network, calibration, notes.command, notes.seed, notes.results, notes.genes)
 
 
 def require_train_extra() -> None:
@@ -114,6 +117,7 @@ def write_model(trained: Trained, content: bytes, path: Path) -> Card:
         command=trained.command,
         seed=trained.seed,
         results={name: round(value, 4) for name, value in trained.results.items()},
+        genes=trained.genes,
         quantisation={name: round(float(value), 5) for name, value in loss.items()},
         example_inputs=[example.ravel().tolist() for example in examples],
         example_outputs=[model(x.astype(np.float32)).astype(float).round(6).ravel().tolist() for x in examples],

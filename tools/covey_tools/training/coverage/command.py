@@ -9,7 +9,7 @@ from typing import get_args
 
 import numpy as np
 
-from covey.core.coverage import INPUT_NAME, DistanceAdvantage, NearestFrontier, Scorer
+from covey.core.coverage import INPUT_NAME, DistanceAdvantage, NearestFrontier
 from covey.core.planners import CoveragePlanner
 from covey.errors import InputError
 from covey.inference import Model
@@ -29,8 +29,12 @@ from covey_tools.training.network import Network
 from covey_tools.training.run import Run
 
 MARKS_PCT = (80, 95, 99)
-_SAMPLE_FLIGHTS = 10
-_CURVE_EVERY = 10
+_CURVE_EVERY = 25
+# Each reward, by the share of the rounds after which it takes over.
+_STAGES: dict[str, dict[float, RewardName]] = {
+    "staged": {0: "difference", 0.08: "team"},
+    **{name: {0: name} for name in get_args(RewardName)},
+}
 
 Entrant = Callable[[Site], CoveragePlanner]
 
@@ -38,31 +42,31 @@ Entrant = Callable[[Site], CoveragePlanner]
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--trainer", choices=("evolution", "ddpg"), default="evolution", help="default: %(default)s")
-    add("--reward", choices=get_args(RewardName), default="difference", help="default: %(default)s")
-    add("--start", choices=start.STARTS, default="pilot", help="the first weights; default: %(default)s")
-    add("--rounds", type=number(int, 0, 10**6), default=8, metavar="N", help="about 14 s of one core each; default: 8")
+    add("--reward", choices=_STAGES, help="default: staged, which is difference and then team; for ddpg, difference")
+    add("--start", choices=start.STARTS, default="plain", help="the first weights; default: %(default)s")
+    add("--rounds", type=number(int, 0, 10**6), default=250, metavar="N", help="20 s of a core each; default: 250")
     add("--worlds", type=positive, default=160, metavar="N", help="validation worlds for the card; default: 160")
     add_maps_argument(parser)
     add_worker_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    reward: RewardName = args.reward
-    if (args.trainer, reward) == ("ddpg", "team"):
-        raise InputError("--reward team: DDPG needs a reward for each step; give difference or selfish")
+    reward = args.reward or ("difference" if args.trainer == "ddpg" else "staged")
+    if args.trainer == "ddpg" and "team" in _STAGES[reward].values():
+        raise InputError(f"--reward {reward}: DDPG needs a reward for each step; give difference or selfish")
     maps = read_maps(args.maps) if args.maps else []
-    training, validation, origin = Worlds("train", maps), Worlds("validation", maps), start.STARTS[args.start]
+    training, validation, origin = Worlds("train", maps), Worlds("validation", maps), start.STARTS[args.start]()
     settings = {"trainer": args.trainer, "reward": reward, "start": args.start, "rounds": args.rounds}
     options = settings | {"seed": args.seed, "worlds": args.worlds} | ({"maps": args.maps} if maps else {})
     command = shlex.join(["covey", "train", "coverage", *(w for k, v in options.items() for w in (f"--{k}", str(v)))])
 
     with Workers(args.jobs, args.scheduler) as workers:
         formula = start.express(origin.genes)
-        inputs = _sample(workers, training, formula)
+        pilots.sample(workers, training, formula)  # so that maps with nothing to learn are refused at once
         learner: Evolution | Ddpg = (
-            Evolution(training, reward, origin, inputs)
+            Evolution(training, _STAGES[reward], origin)
             if args.trainer == "evolution"
-            else Ddpg(training, reward, origin, args.seed)
+            else Ddpg(training, _STAGES[reward][0], origin, args.seed)
         )
         progress = Run(args.out, args.seed, settings | {"maps": [int(m.solid.sum()) for m in maps]}, learner.arrays)
         for done, rng in progress.rounds(1 + args.rounds):
@@ -73,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
                 progress.log(**_means(race(workers, validation, 1 + args.worlds // 10, entrant)))
 
         network = learner.actor
-        calibration = _contenders(_sample(workers, training, network), network)
+        calibration = _contenders(pilots.sample(workers, training, network), network)
         trained = Trained(INPUT_NAME, network, calibration, f"{command} --out DIR", args.seed)
         content = quantise(trained)
         entrants: dict[str, Entrant] = {
@@ -85,7 +89,10 @@ def run(args: argparse.Namespace) -> int:
             "distance_advantage": partial(_classical, DistanceAdvantage),
         }
         times = race(workers, validation, args.worlds, entrants, "measuring")
-    trained = replace(trained, results=_means(times))
+    genes = (
+        dict(zip(start.NAMES, learner.genes.round(4).tolist(), strict=True)) if isinstance(learner, Evolution) else {}
+    )
+    trained = replace(trained, results=_means(times), genes=genes)
     trained.save(args.out / "actor.npz")
     write_model(trained, content, args.out / "coverage.tflite")
     print(f"\nOn {args.worlds} rehearsed validation worlds, with 95% intervals:\n\n{table(times)}\n")
@@ -133,13 +140,6 @@ def _contenders(inputs: np.ndarray, network: Network) -> np.ndarray:
 def _race(worlds: Worlds, entrants: list[Entrant], number: int) -> list[np.ndarray]:
     site = worlds.site(number)
     return [fly(site, entrant(site)).times_s(tuple(mark / 100 for mark in MARKS_PCT)) for entrant in entrants]
-
-
-def _sample(workers: Workers, worlds: Worlds, score: Scorer) -> np.ndarray:
-    flights = workers.map(partial(pilots.inputs_met, worlds, score), range(_SAMPLE_FLIGHTS))
-    if len(inputs := [features for flight in flights for features in flight]) < 2 * _SAMPLE_FLIGHTS:
-        raise InputError("--maps: these maps are seen whole from the start, which leaves nothing to learn")
-    return np.array(inputs)
 
 
 def _float_actor(network: Network, site: Site) -> CoveragePlanner:

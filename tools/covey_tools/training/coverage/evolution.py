@@ -5,6 +5,7 @@ both mutants meet the same world. On the team's reward the whole fleet shares a 
 selfish rewards each drone has its own, and answers for it alone.
 """
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -19,43 +20,60 @@ from covey_tools.training.network import Network
 _PAIRS_A_ROUND = 16
 _MUTATION = 0.11  # of each gene, in the spread of scores among the likely candidates
 _PAIRED_MUTATION = 0.7  # of that, for the genes of the hidden pairs
+_SPREAD = 0.5  # only the scores' order matters, so their spread is held at this
 _OUTLIER = 2.0  # in a round's rms: one freak flight counts no more than this
+_RESHAPE_EVERY = 25  # rounds: the likely candidates change as the actor does
+_AVERAGE_FROM = 0.55  # of the rounds: the parents from then on wander round the best, and their mean is kept
 
 
 class Evolution:
-    def __init__(self, worlds: Worlds, reward: rewards.RewardName, origin: start.Start, inputs: np.ndarray) -> None:
-        self._worlds, self._reward, self._rates = worlds, reward, origin.rates
-        self._genes = origin.genes
-        self.arrays = [self._genes]
-        effects = start.effects(inputs.reshape(-1, len(FEATURES))).reshape(*inputs.shape[:2], -1)
-        likely = np.exp(effects @ self._genes) * pilots.distinct(inputs)
-        likely /= likely.sum(axis=1, keepdims=True)
-        effects -= np.einsum("dc,dcg->dg", likely, effects)[:, None]
-        rows = (effects * np.sqrt(likely)[..., None]).reshape(-1, start.GENES)
-        self._covariance = rows.T @ rows / len(inputs)
-        sizes, axes = np.linalg.eigh(self._covariance + 0.004 * np.eye(start.GENES))
-        # A feature that is the same for all candidates cannot sway a choice, except through its pairs.
-        freedom = np.where(np.arange(start.GENES) < len(FEATURES), self._covariance.diagonal() > 1e-6, _PAIRED_MUTATION)
-        self._spread = self._spread_of(self._genes)
-        self._shape = freedom[:, None] * (axes / np.sqrt(sizes)) @ axes.T * _MUTATION * self._spread
+    def __init__(self, worlds: Worlds, stages: Mapping[float, rewards.RewardName], origin: start.Start) -> None:
+        """`stages` holds each reward by the share of the rounds after which it takes over."""
+        self._worlds, self._stages, self._rates = worlds, stages, origin.rates
+        self._parent, self.genes = origin.genes, origin.genes
+        self._covariance = np.zeros((start.GENES, start.GENES))  # of the genes' effects on the likely candidates
+        self._rounds, self._averaged = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self.arrays = [self._parent, self.genes, self._covariance, self._rounds, self._averaged]
 
     @property
     def actor(self) -> Network:
-        return start.express(self._genes)
+        return start.express(self.genes)
 
     def learn(self, workers: Workers, rng: np.random.Generator, done: float) -> dict[str, float]:
         """One round. `done` is the share of all rounds that came before it."""
-        work = partial(_duel, self._worlds, self._reward, self._genes, self._shape)
+        if self._rounds[0] % _RESHAPE_EVERY == 0:
+            inputs = pilots.sample(workers, self._worlds, start.express(self._parent), int(rng.integers(1 << 24)))
+            self._covariance[:] = _covariance(inputs, self._parent)
+        self._parent *= _SPREAD / np.sqrt(self._parent @ self._covariance @ self._parent)
+        reward = self._stages[max(share for share in self._stages if share <= done)]
+        work = partial(_duel, self._worlds, reward, self._parent, self._shape())
         duels = workers.map(work, range(first := int(rng.integers(1 << 24)), first + _PAIRS_A_ROUND))
         mutations, margins, lateness = (np.concatenate(column) for column in zip(*duels, strict=True))
         margins = (margins / (np.sqrt(np.mean(margins**2)) + 1e-9)).clip(-_OUTLIER, _OUTLIER)
         rate = self._rates[0] ** (1 - done) * self._rates[1] ** done
-        self._genes += rate * (margins @ mutations) / np.sqrt(len(margins) * _PAIRS_A_ROUND)
-        self._genes *= self._spread / self._spread_of(self._genes)  # only the scores' order matters
+        self._parent += rate * (margins @ mutations) / np.sqrt(len(margins) * _PAIRS_A_ROUND)
+        self._rounds += 1
+        self._averaged += done >= _AVERAGE_FROM
+        self.genes += (self._parent - self.genes) / max(self._averaged[0], 1)
         return {"training_time_s": float(np.exp(lateness.mean()))}
 
-    def _spread_of(self, genes: np.ndarray) -> float:
-        return float(np.sqrt(genes @ self._covariance @ genes))
+    def _shape(self) -> np.ndarray:
+        """Turns standard normal numbers into a mutation."""
+        sizes, axes = np.linalg.eigh(self._covariance + 0.004 * np.eye(start.GENES))
+        # A feature that is the same for all candidates cannot sway a choice, except through its pairs.
+        freedom = np.where(np.arange(start.GENES) < len(FEATURES), self._covariance.diagonal() > 1e-6, _PAIRED_MUTATION)
+        return freedom[:, None] * (axes / np.sqrt(sizes)) @ axes.T * _MUTATION * _SPREAD
+
+
+def _covariance(inputs: np.ndarray, genes: np.ndarray) -> np.ndarray:
+    effects = start.effects(inputs.reshape(-1, len(FEATURES))).reshape(*inputs.shape[:2], -1)
+    scores = effects @ genes
+    likely = np.exp((scores - scores.max(axis=1, keepdims=True)) / (0.8 * np.sqrt(scores.var(axis=1).mean())))
+    likely *= pilots.distinct(inputs)
+    likely /= likely.sum(axis=1, keepdims=True)
+    effects -= np.einsum("dc,dcg->dg", likely, effects)[:, None]
+    rows = (effects * np.sqrt(likely)[..., None]).reshape(-1, start.GENES)
+    return rows.T @ rows / len(inputs)
 
 
 def _duel(

@@ -9,7 +9,8 @@ import math
 from covey.core.vectors import capped, dot, unit
 from covey_tools.training.coverage.stage import Site
 
-_LAG_S = 0.42  # with which the velocity follows the wanted one
+_LAG_S = 0.48  # with which the velocity follows the wanted one
+_BEND = 0.4  # of its speed, shed for a turn of a right angle or more
 _CUT_S = 0.6  # a corner is cut this long before it is reached
 _YAW_RPS = math.radians(60)
 # A drone closes on a peer no faster than would take it to the spacing in this long. A crowded radio lengthens it.
@@ -41,6 +42,8 @@ class Flyer:
     def tick(self, fleet: list["Flyer"]) -> None:
         site = self._site
         wanted = self._face(self._wanted())
+        bend = 1 - max(dot(unit(wanted), unit(self.velocity)), 0.0)
+        wanted *= 1 - _BEND * bend * min(2 * abs(self.velocity) / site.top_mps, 1.0)
         if wanted:
             wanted = self._round_walls(self._round_peers(wanted, fleet))
         self.velocity += (wanted - self.velocity) * (1 - math.exp(-site.tick_s / _LAG_S))
@@ -92,9 +95,15 @@ class Flyer:
             allowed /= 1 + (_PRESS + _PRESS_A_DRONE * len(fleet)) * press
         stalled = blocker is not None and dot(self.velocity, unit(wanted)) < _STALLED * site.top_mps
         self._stalled_s = self._stalled_s + site.tick_s if stalled else 0.0
-        if blocker and self._stalled_s > _ASK_S and (blocker.rank > self.rank or not blocker.route):
-            blocker.give_way(self.position, unit(wanted))
+        if blocker and self._stalled_s > _ASK_S:
+            deadlocked = self._stalled_s > _JAM_S or blocker.is_stuck_facing(self.position)
+            if not blocker.route or (blocker.rank > self.rank and deadlocked):
+                blocker.give_way(self.position, unit(wanted))
         return allowed
+
+    def is_stuck_facing(self, asker: complex) -> bool:
+        way = self.route[0] - self.position if self.route else 0j
+        return self._stalled_s > _ASK_S and dot(way, asker - self.position) > 0
 
     def give_way(self, asker: complex, lane: complex) -> None:
         if not self.giving_way_s:

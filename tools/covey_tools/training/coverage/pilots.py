@@ -1,13 +1,18 @@
 """The coverage actor as it flies in training."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from covey.core.coverage import CoverageActor, Scorer, Surveyor
+from covey.errors import InputError
+from covey_tools.parallel import Workers
 from covey_tools.training.coverage.rehearsal import Rehearsal
 from covey_tools.training.coverage.stage import Site
 from covey_tools.training.coverage.worlds import Worlds
+
+_SAMPLE_FLIGHTS, _SAMPLES_A_FLIGHT = 12, 100
 
 
 def actor(site: Site, score: Scorer, predict_shapes: bool = True) -> CoverageActor:
@@ -45,6 +50,14 @@ def fly_noted(site: Site, score: Scorer) -> tuple[Rehearsal, list[Diary]]:
     return flight.fly(), diaries
 
 
-def inputs_met(worlds: Worlds, score: Scorer, number: int) -> list[np.ndarray]:
-    """The model's input at every decision of one flight."""
-    return [features for diary in fly_noted(worlds.site(number), score)[1] for features in diary.features]
+def sample(workers: Workers, worlds: Worlds, score: Scorer, first: int = 0) -> np.ndarray:
+    """Inputs that the model meets on a few worlds."""
+    flights = workers.map(partial(_inputs_met, worlds, score), range(first, first + _SAMPLE_FLIGHTS))
+    if len(inputs := [features for flight in flights for features in flight]) < 2 * _SAMPLE_FLIGHTS:
+        raise InputError("--maps: these maps are seen whole from the start, which leaves nothing to learn")
+    return np.array(inputs)
+
+
+def _inputs_met(worlds: Worlds, score: Scorer, number: int) -> list[np.ndarray]:
+    inputs = [features for diary in fly_noted(worlds.site(number), score)[1] for features in diary.features]
+    return inputs[:: 1 + len(inputs) // _SAMPLES_A_FLIGHT]

@@ -8,7 +8,7 @@ from covey_tools.training.coverage.rehearsal import Rehearsal
 
 RewardName = Literal["team", "difference", "selfish"]
 
-_MARKS = (0.8, 0.88, 0.92, 0.94, 0.95, 0.96, 0.975, 0.99)
+_MARKS = (0.8, 0.9, 0.93, 0.94, 0.95, 0.96, 0.97, 0.99)
 _GRACE_S = 2.0  # keeps a world that is seen at a glance from counting for much
 _SOON = 0.5  # of the flight's length: ground that a peer saw this much later was no longer found in vain
 

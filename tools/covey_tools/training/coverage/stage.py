@@ -16,7 +16,7 @@ TICKS_A_ROUND = 4
 _WITHIN = (1, 3)  # the axes that run inside one block
 _CELLS_A_GAP = 3.3  # across the narrowest passage that is flown
 # Fitted to full runs: the speed that the guard allows beside a wall, and how long a peer takes to learn of new ground.
-_WALL_MPS, _WALL_MPS_PER_M = 0.6, 1.3
+_WALL_MPS, _WALL_MPS_PER_M = 0.75, 1.4
 _HEARSAY_S, _HEARSAY_S_A_DRONE = 0.15, 0.13
 
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.actors import SHIPPED
 from covey.core.coverage import FEATURES
+from covey.inference import read_card
 from covey_tools.training.network import Network
 
 # Each pair has two hidden units, through which the worth of the first feature depends on the second.
@@ -18,34 +20,30 @@ _USUAL = {
     "travel": -0.3, "haste": -0.4, "held": 0.4,
 }  # fmt: skip
 SIZES = (len(FEATURES), 2 + 2 * len(PAIRS), 1)
-GENES = len(FEATURES) + len(PAIRS)
+NAMES = (*FEATURES, *map(" by ".join, PAIRS))  # of the genes
+GENES = len(NAMES)
 
 
 @dataclass(frozen=True)
 class Start:
-    weights: dict[str | tuple[str, str], float]  # by feature or pair
+    weights: dict[str, float]  # by gene
     rates: tuple[float, float]  # of evolution, first and last: a start that is known better is moved less
 
     @property
     def genes(self) -> np.ndarray:
-        return np.array([self.weights.get(name, 0.0) for name in (*FEATURES, *PAIRS)])
+        return np.array([self.weights.get(name, 0.0) for name in NAMES])
 
 
-STARTS = {
-    # Rounded from long pilot runs of evolution on generated training worlds.
-    "pilot": Start(
-        {
-            "travel": 0.2, "travel_far": -1.4, "turn": 0.1, "reversal": -1.3, "held": 0.2, "on_frontier": -0.4,
-            "gain": 0.7, "scraps": 0.9, "scraps_wide": -0.2, "scraps_mine": 1.8, "walled": -0.3, "room": 0.7,
-            "pocket": 0.6, "pull": 0.1, "pull_near": 0.3, "nearer": 1.4, "nearer_far": -0.6, "nearer_near": 0.6,
-            "beyond": 0.4, "claimed": -1.1, "follows": -0.3, "rivals": -0.3, "hindered": -2.3, "queue": -0.7,
-            **dict(zip(PAIRS, (0.5, -0.5, -0.3, -0.2, 0.1, 0.5, -0.1, -0.3, 0.3, -0.2), strict=True)),
-        },
-        rates=(0.1, 0.04),
-    ),
-    # Ground seen for distance flown, and nothing about peers.
-    "plain": Start({"gain_log": 2.0, "travel": -2.0}, rates=(1.0, 0.3)),
-}  # fmt: skip
+def plain() -> Start:
+    """Ground seen for distance flown, and nothing about peers."""
+    return Start({"gain_log": 2.0, "travel": -2.0}, rates=(1.0, 0.2))
+
+
+def shipped() -> Start:
+    return Start(read_card(SHIPPED / "coverage.json").genes, rates=(0.2, 0.1))
+
+
+STARTS = {"plain": plain, "shipped": shipped}
 
 
 def express(genes: np.ndarray) -> Network:

@@ -12,9 +12,9 @@ from covey_sitl import generate
 from covey_tools.training.coverage.rehearsal import Rehearsal
 from covey_tools.training.coverage.stage import Site
 
-_FLEETS = (1, 2, 2, 2, 3, 4, 4, 4, 6, 10, 10, 10)
-_PAPER_EVERY = 7
-_LARGE_EVERY, _LARGE = 13, 1.6  # an actor that never meets distant work does not learn what it costs
+_FLEETS = (1, 2, 2, 2, 2, 3, 4, 4, 4, 4, 6, 10, 10, 10)
+_PAPER_EVERY = 11
+_SIDES_GAPS = (18, 32)  # small worlds are cheap, but an actor that never meets distant work does not learn its cost
 _DRAWS = 50
 
 
@@ -33,11 +33,8 @@ class Worlds:
         for attempt in range(_DRAWS):
             seed, drones = number * _DRAWS + attempt, int(rng.choice(_FLEETS))
             try:
-                # Small worlds are cheap, and a longer view needs a larger one before any choice matters.
-                drawn = generate.scenario(kind, seed, self.split, drones=1)
-                gap_m = 10 * drawn.floorplan.grid.cell_m
-                side_m = min(12 * gap_m + 2 * drawn.sensor.range_m, 24 * gap_m) * rng.uniform(0.95, 1.1)
-                side_m *= _LARGE if number % _LARGE_EVERY == 1 else 1
+                gap_m = 10 * generate.scenario(kind, seed, self.split, drones=1).floorplan.grid.cell_m
+                side_m = gap_m * rng.uniform(*_SIDES_GAPS)
                 truth = _piece(self.maps[number % len(self.maps)], side_m, rng) if self.maps else None
                 return Site(generate.scenario(kind, seed, self.split, drones=drones, side_m=side_m, truth=truth))
             except ValueError:
