@@ -169,7 +169,8 @@ class Navigator:
         if intent.reason is Reason.ARRIVED:
             intent = replace(intent, reason=Reason.NONE, about=0)
         # A drone that is only going somewhere to wait asks nobody to make way.
-        if intent.reason is not Reason.WAITING and self._stalled(_STUCK_S, _STUCK_PACE):
+        explained = intent.reason is Reason.WAITING or (intent.reason is Reason.NO_ROUTE and self._blame <= 0)
+        if not explained and self._stalled(_STUCK_S, _STUCK_PACE):
             held = (
                 Reason.PEER_IN_WAY if self._blame > 0 else Reason.AREA_EDGE if self._blame == AREA else Reason.OBSTACLE
             )
