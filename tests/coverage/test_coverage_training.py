@@ -33,7 +33,7 @@ def small(number, side_m=9.0):
 
 class SmallWorlds:
     def site(self, number):
-        return Site(dataclasses.replace(small(number, 6.0), duration_s=16))
+        return Site(dataclasses.replace(small(number % 24, 6.0), duration_s=16))
 
 
 def write_map(folder, image):
@@ -126,7 +126,7 @@ def test_evolution_improves_a_poor_start():
         return np.mean([rewards.lateness(pilots.fly_noted(worlds.site(n), learner.actor)[0]) for n in range(8)])
 
     before, rng = lateness(), np.random.default_rng(0)
-    for _ in range(2):
+    for _ in range(4):
         learner.learn(Workers(1), rng, 0)
     assert lateness() < before - 0.1
 

@@ -15,7 +15,7 @@ from covey_tools.training.coverage.stage import Site
 _FLEETS = (1, 2, 2, 2, 2, 3, 4, 4, 4, 4, 6, 10, 10, 10)
 _PAPER_EVERY = 11
 _SIDES_GAPS = (18, 32)  # small worlds are cheap, but an actor that never meets distant work does not learn its cost
-_DRAWS = 50
+_DRAWS, _FLEET_DRAWS = 50, 35  # a cramped map gets its last chances with a lone drone
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Worlds:
         rng = np.random.default_rng([generate.SPLITS.index(self.split), number])
         kind = generate.KINDS[number % len(generate.KINDS)]
         for attempt in range(_DRAWS):
-            seed, drones = number * _DRAWS + attempt, int(rng.choice(_FLEETS))
+            seed, drones = number * _DRAWS + attempt, int(rng.choice(_FLEETS)) if attempt < _FLEET_DRAWS else 1
             try:
                 gap_m = 10 * generate.scenario(kind, seed, self.split, drones=1).floorplan.grid.cell_m
                 side_m = gap_m * rng.uniform(*_SIDES_GAPS)
