@@ -125,17 +125,13 @@ def _command(args: argparse.Namespace, folder: Path) -> Rows:
 def _daemon(args: argparse.Namespace, folder: Path) -> Rows:
     from covey_tools.bench import daemons
 
-    yield daemons.measure(folder)
+    return daemons.in_a_crowd(folder)
 
 
 def _memory(args: argparse.Namespace, folder: Path) -> Rows:
-    import psutil
+    from covey_tools.bench import daemons
 
-    simulation = Lockstep(_forest(1000, 2, 7200))
-    for minutes in (1, 10, 30, 60, 120):
-        while simulation.t_s < 60 * minutes and not simulation.over:
-            simulation.step()
-        yield {"flown, s": simulation.recording.duration_s, "resident, MB": psutil.Process().memory_info().rss // 10**6}
+    return daemons.over_hours(_forest(1000, 1, 7200), folder)
 
 
 PARTS: dict[str, tuple[str, Callable[[argparse.Namespace, Path], Rows]]] = {
@@ -144,6 +140,6 @@ PARTS: dict[str, tuple[str, Callable[[argparse.Namespace, Path], Rows]]] = {
     "sim": ("covey sim, with logs and report", _sim),
     "command": ("The command line", _command),
     "daemon": ("A daemon with a lidar and nine peers", _daemon),
-    "memory": ("Two cores and their simulator over two hours", _memory),
+    "memory": ("A daemon's memory over two hours on a 1 km site", _memory),
 }
 _LONG = ("memory",)
