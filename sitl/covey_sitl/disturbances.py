@@ -4,6 +4,8 @@ import cmath
 import math
 from random import Random
 
+from covey.core.vectors import capped
+
 WANDER_MPS = 0.05
 _SHORTEST_LEG_S = 4.0
 _GUST_SHARE = 0.15  # each axis's standard deviation, as a share of the steady wind
@@ -22,8 +24,14 @@ class Wander:
         self._bound_m, self._rng = bound_m, rng
         self.error = self._from = self._to = self._draw()
         self._done, self._leg_s = 1.0, _SHORTEST_LEG_S
+        self.flat_out = False  # set it before the first step, and the error never moves at less than WANDER_MPS
 
     def advance(self, dt_s: float) -> None:
+        if self.flat_out:
+            if abs(self._to - self.error) < WANDER_MPS * dt_s:
+                self._to = self._draw()
+            self.error += capped(self._to - self.error, WANDER_MPS * dt_s)
+            return
         self._done = min(self._done + dt_s / self._leg_s, 1.0)
         self.error = self._from + (self._to - self._from) * self._done**2 * (3 - 2 * self._done)
         if self._done == 1:

@@ -16,8 +16,8 @@ def test_a_slice_of_the_campaign_breaks_nothing_and_fires_every_fault(tmp_path, 
     assert main(["bench", "safety", "--out", str(tmp_path), *options]) == 0
     results = [json.loads(line) for line in (tmp_path / "encounters.jsonl").read_text().splitlines()]
     assert {result["vice"] for result in results} == {None, "random", "hostile", "nan"}
-    assert all(result["faults_fired"] >= 1 for result in results if result["rough"])
-    assert all(r["finish_s"] for r in results if r["mind"] == "full" and not r["vice"])
+    assert all(result["faults_fired"] >= 1 for result in results if result["trial"] == "rough")
+    assert all(r["finish_s"] for r in results if (r["mind"], r["vice"], r["trial"]) == ("full", None, "rough"))
     assert all("separation_m" in r["broken"] for r in results if r["mind"] == "unguarded")
     assert "ORCA" in capsys.readouterr().out
 

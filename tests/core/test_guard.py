@@ -31,7 +31,7 @@ class Flown:
         self.track.add(
             Vehicle(time_s=self.now_s, position=position, velocity=velocity, height_m=3, yaw_rad=0, airborne=False)
         )
-        limits = Limits.of(self.discs + [side.beyond(position) for side in self.sides])
+        limits = Limits.join(Limits.of(self.discs), Limits.beyond(self.sides))
         standing, lead_m = self.setpoint, abs(MOTION.lead(self.top_mps))
         verdict = guard.judge(
             wanted,

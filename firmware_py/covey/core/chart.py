@@ -17,6 +17,7 @@ from covey.core.plan import MARGIN_M, WINDOW_CELLS, Plan
 # Evidence in a fine cell: 0 is unseen and 1 is free. A return adds to it, and each look through it takes one
 # away. So ground known to be free needs two returns to become a wall, and what has gone fades within a second.
 _FIRST_RETURN, _RETURN, _WALL, _SUREST = 6, 3, 5, 12
+_AFTER_RETURN = np.array([_FIRST_RETURN, *np.minimum(np.arange(1, _SUREST + 1) + _RETURN, _SUREST)], np.uint8)
 _DEEPER_M = 0.03  # a return is drawn this far inside the obstacle, so that range noise does not fatten walls
 _SPAN_CELLS = 1200  # of the fine raster, unless the sensors reach further
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -46,7 +47,7 @@ class Chart:
         # Seen together with its neighbours, so not merely grazed at the limit of range; and then far from any wall.
         self.sure, self.roomy = (np.zeros(self._coarse.shape, bool) for _ in range(2))
         self._lapsed = np.zeros(self._coarse.shape, bool)  # seen, but its fine evidence is gone
-        self.cells_seen = 0
+        self.cells_seen, self._followed = 0, complex(math.inf)
         self._lay(0, 0)
         if self._prior:
             (rows, cols), (tall, wide) = self._coarse.shape, self._span
@@ -62,11 +63,10 @@ class Chart:
         in_view = np.zeros(evidence.shape, np.uint8)
         self._fine.part(*box).fill(in_view, [outline], 1)
         # The polygon's edge runs along walls between sparse returns, and must not wear them away.
-        evidence[:] = cv2.subtract(evidence, cv2.erode(in_view, _NEIGHBOURS) * (evidence > 1))
+        evidence -= cv2.erode(in_view, _NEIGHBOURS) & (evidence > 1).view(np.uint8)
         rays = hits - position
         cells = self._fine.cells(hits + rays * (_DEEPER_M / np.maximum(np.abs(rays), _DEEPER_M)))
-        before = self._evidence[cells]
-        self._evidence[cells] = np.where(before, np.minimum(before + _RETURN, _SUREST), _FIRST_RETURN)
+        self._evidence[cells] = _AFTER_RETURN.take(self._evidence[cells])
         np.maximum(evidence, in_view, out=evidence)
 
     def clear(self, start: complex, end: complex, radius_m: float) -> None:
@@ -91,7 +91,9 @@ class Chart:
 
     def _follow(self, position: complex) -> None:
         """Move the fine raster, if it must, to hold all that the drone can chart from here."""
-        box = _box(self._coarse, position, self._hold_m)
+        if abs(position - self._followed) < self._reach_m / 4:
+            return
+        self._followed, box = position, _box(self._coarse, position, self._hold_m)
         if any(near.start < held.start or near.stop > held.stop for near, held in zip(box, self._under, strict=True)):
             was, evidence, (row, col) = self._under, self._evidence, self._coarse.cell(position)
             self._lay(row - self._span[0] // 2, col - self._span[1] // 2)
@@ -164,5 +166,6 @@ def _drawn(plan: Floorplan, grid: Grid) -> np.ndarray:
 
 
 def _box(grid: Grid, centre: complex, reach_m: float) -> Box:
-    (top, left), (bottom, right) = (grid.cell(centre + sign * (1 + 1j) * reach_m) for sign in (-1, 1))
+    corner = complex(reach_m, reach_m)
+    (top, left), (bottom, right) = grid.cell(centre - corner), grid.cell(centre + corner)
     return slice(top, bottom + 1), slice(left, right + 1)

@@ -12,6 +12,7 @@ from covey.core.wire import DIRECTIONS, Beacon, Line
 GIVE_M = MARGIN_M / 2  # how much of its margin a drone lends in order to fit behind a new line
 _NORMALS = np.exp(1j * math.tau * np.arange(DIRECTIONS) / DIRECTIONS)
 _ACROSS = _NORMALS.conj()
+_AXES = np.array([_NORMALS.real, _NORMALS.imag, np.ones(DIRECTIONS)])
 _URGENCY = 2.0  # how much more the next move counts
 _FAVOUR = 0.8
 _WORTH_M = 0.1  # a new line must free this much
@@ -29,13 +30,14 @@ def bisector(low: complex, high: complex) -> Line:
 
 def hindrance_m(line: Line, wishes: Wishes, peer_wishes: Wishes, keep_m: float) -> float:
     """How far short of their wishes a line stops the proposer and its peer, together."""
-    total_m, across, offset_m = 0.0, line.normal.conjugate(), line.offset_m
-    for sign, (soon, later) in ((1, wishes), (-1, peer_wishes)):
-        soon_m = sign * ((across * soon).real - offset_m) + keep_m + MARGIN_M
-        later_m = sign * ((across * later).real - offset_m) + keep_m + MARGIN_M
-        if soon_m > 0 or later_m > 0:
-            total_m += _URGENCY * max(soon_m, 0.0) + max(soon_m, later_m)
-    return total_m
+    across, ours_m = line.normal.conjugate(), line.offset_m - keep_m - MARGIN_M
+    theirs_m = line.offset_m + keep_m + MARGIN_M
+    soon_m, later_m = (across * wishes[0]).real - ours_m, (across * wishes[1]).real - ours_m
+    peer_soon_m, peer_later_m = theirs_m - (across * peer_wishes[0]).real, theirs_m - (across * peer_wishes[1]).real
+    if soon_m <= 0 and later_m <= 0 and peer_soon_m <= 0 and peer_later_m <= 0:
+        return 0.0
+    pairs_m = (soon_m, later_m), (peer_soon_m, peer_later_m)
+    return sum(_URGENCY * max(soon_m, 0.0) + max(soon_m, later_m, 0.0) for soon_m, later_m in pairs_m)
 
 
 def better_line(
@@ -57,19 +59,22 @@ def better_line(
     drift = peer.velocity * late_s
     stop = peer.stop + drift + peer.velocity * _OVERSHOOT_S
     hull = [peer.position + drift, peer.position + drift + peer.velocity * 0.6, stop]
-    margin_m = MARGIN_M + MARGIN_PER_M * np.array([0.0, 0.6 * abs(peer.velocity), abs(stop - hull[0])])
-    margin_m += path.gust_m * np.array([0.0, 0.5, 1.0])
+    flown = (0.0, 0.0), (0.6 * abs(peer.velocity), 0.5), (abs(stop - hull[0]), 1.0)
+    margin_m = [MARGIN_M + MARGIN_PER_M * way_m + path.gust_m * share for way_m, share in flown]
     if present:  # it will not have crossed the line that it obeys
         for at, point in enumerate(hull):
             over_m = present.offset_m + keep_m + margin_m[at] - dot(present.normal, point)
             hull[at] += present.normal * max(over_m, 0.0)
 
-    lowest_m = ((_ACROSS[:, None] * path.points).real + path.margin_m).max(axis=1) + keep_m
-    highest_m = ((_ACROSS[:, None] * np.array(hull)).real - margin_m).min(axis=1) - keep_m
+    # For each point and direction, the offset of a line that only just leaves that point its room.
+    points = np.concatenate([(*wishes, *peer.wishes, *hull), path.points])
+    wish_m = ample_m + MARGIN_M
+    room_m = [wish_m, wish_m, -wish_m, -wish_m, *(-keep_m - one_m for one_m in margin_m)]
+    offsets_m = np.array([points.real, points.imag, np.concatenate([room_m, path.margin_m + keep_m])]).T @ _AXES
+    lowest_m, highest_m = offsets_m[7:].max(axis=0), offsets_m[4:7].min(axis=0)
     # For each direction: the offsets that would leave us, and the peer, free to go on soon, and later too.
-    ours_m = np.maximum((_ACROSS * np.array(wishes)[:, None]).real + ample_m + MARGIN_M, lowest_m)
-    theirs_m = np.minimum((_ACROSS * np.array(peer.wishes)[:, None]).real - ample_m - MARGIN_M, highest_m)
-    soon_m, later_m = (ours_m[0], theirs_m[0]), (ours_m.max(axis=0), theirs_m.min(axis=0))
+    soon_m = np.maximum(offsets_m[0], lowest_m), np.minimum(offsets_m[2], highest_m)
+    later_m = np.maximum(offsets_m[1], soon_m[0]), np.minimum(offsets_m[3], soon_m[1])
     # When everyone passes on the right, a crowd turns like a roundabout and does not jam.
     closing = unit((wishes[1] - position) - (peer.wishes[1] - peer.position))
     cost_m = _KEEP_RIGHT * 2 * ample_m * (_ACROSS * closing).imag

@@ -111,7 +111,7 @@ class Core:
     def _change(self, cause: Action | Event, why: Reason = Reason.NONE) -> None:
         if (mode := after(self._mode, cause)) is not self._mode:
             if self._mode is Mode.IDLE:
-                self._helm.look_round()
+                self._helm.gaze.look_round()
             if mode is Mode.IDLE:
                 self._helm.let_go()
             self._mode, self._why = mode, why
@@ -166,7 +166,7 @@ class Core:
             fault = (
                 Reason.NO_GPS_TIME if no_time else Reason.ADRIFT if self._mode is Mode.IDLE else Reason.POSITION_JUMP
             )
-        if not fault and (inputs.sensor_lost or not self._sight.fresh.any()):
+        if not fault and (inputs.sensor_lost or self._sight.blind):
             fault = Reason.STALE_SENSOR
         if not fault and self._fence.strayed(vehicle.position):
             fault = Reason.OUTSIDE_AREA
@@ -186,7 +186,7 @@ class Core:
     def _intend(self, vehicle: Vehicle, hold: Hold | None, now_s: float) -> Intent:
         if self._battery.low:
             self._change(Event.BATTERY_LOW, Reason.LOW_BATTERY)
-        if hold or self._helm.looking_round or self._mode not in _UNDER_WAY:
+        if hold or self._helm.gaze.looking_round or self._mode not in _UNDER_WAY:
             return Intent()
         if self._terrain.intent:
             return self._terrain.intent
@@ -194,7 +194,7 @@ class Core:
         place = member.pad if self._mode is Mode.HOMING else member.goal if mission.kind == "goto" else None
         intent = self._navigator.advise(place, self.fleet, self._helm.blame, self._helm.facing_away, now_s)
         if intent.look_round:
-            self._helm.look_round()
+            self._helm.gaze.look_round()
         if not intent.done:
             self._change(Event.MORE_WORK)
         elif self._mode is Mode.HOMING:
@@ -218,19 +218,20 @@ class Core:
         if reason is Reason.NO_LINE:
             drift_m = min(DRIFT_MPS * (now_s - self.fleet.begun_s), 2 * flight.position_error_m)
             return self._helm.stand(self._sight, drift_m, now_s)
-        if reason is Reason.POOR_GPS and self._sight.fresh.any() and health.at_height(vehicle, flight):
+        if reason is Reason.POOR_GPS and not self._sight.blind and health.at_height(vehicle, flight):
             return self._helm.stand(self._sight, 2 * (vehicle.accuracy_m or 0.0), now_s)
         if reason not in (None, Reason.TOO_NEAR):
             return self._helm.keep()
         position = vehicle.position
-        peers = Limits.of([side.beyond(position) for side in self.fleet.sides()] + self.fleet.discs(now_s))
-        limits = Limits.join(self._sight.limits(position, now_s), self._fence.limits(position), peers)
+        limits = Limits.join(
+            self._sight.limits(position, now_s), self._fence.limits(position), self.fleet.limits(now_s)
+        )
         return self._helm.steer(intent, self._sight, limits, now_s)
 
     def _explain(self, intent: Intent) -> Hold:
         if self._mode is Mode.LANDING:
             return Reason.LANDING, 0
-        if self._mode is not Mode.IDLE and (self._helm.looking_round or self._helm.facing_away):
+        if self._mode is not Mode.IDLE and (self._helm.gaze.looking_round or self._helm.facing_away):
             return Reason.LOOKING, 0
         return intent.reason or self._why, intent.about
 

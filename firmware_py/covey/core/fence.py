@@ -28,7 +28,7 @@ class Fence:
         # A pad near the edge can have its estimate outside. Then the edge that it must cross is the limit.
         outward = self._from_edge(position)
         side = Side(unit(outward), dot(unit(outward), position - outward) - self._error_m, AREA)
-        return Limits.of([side.beyond(position)])
+        return Limits.beyond([side])
 
     def strayed(self, position: complex) -> bool:
         """Whether the drone is outside by more than its position error explains."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from covey.core import divide
-from covey.core.limits import Disc, Side
+from covey.core.limits import Disc, Limits, Side
 from covey.core.lines import Pair
 from covey.core.modes import Mode
 from covey.core.plan import MARGIN_M, TICK_S, Plan
@@ -24,7 +24,7 @@ _RECENT_S = 2.5
 _MAX_STRANGERS = 64
 
 
-@dataclass
+@dataclass(slots=True)
 class Peer:
     number: int
     beacon: Beacon
@@ -34,7 +34,11 @@ class Peer:
     moving_s: float  # when it was last seen under way
     was: complex  # its position in the beacon before
     silent_s: float  # when it counts as silent, unless it is heard again
+    adrift: bool  # it is not engaged, or its GPS is poor, so it may not keep to its lines
     gap_s: float = 0.0  # the usual wait for its next beacon
+
+    def blocked_by(self, number: int) -> bool:
+        return self.beacon.about == number and self.beacon.reason is Reason.PEER_IN_WAY
 
     def position(self, now_s: float) -> complex:
         return self.beacon.position + self.beacon.velocity * min(now_s - self.sent_s, 1.0)
@@ -50,6 +54,8 @@ class Fleet:
         self.released: set[int] = set()
         self.clashes: set[int] = set()  # system ids that two drones have used, until the operator releases them
         self.pairs: dict[int, Pair] = {}
+        self._sides: list[Side] = []
+        self._beyond = Limits.beyond([])  # those sides, for as long as they stand
         self.epoch = 0
         self.begin(0, -math.inf)
 
@@ -68,7 +74,8 @@ class Fleet:
     def hear(self, packet: Packet, beacon: Beacon, now_s: float) -> None:
         number, known = packet.sender, self.peers.get(packet.sender)
         was = (known.beacon if known else beacon).position
-        peer = Peer(number, beacon, packet.time_s, packet.serial, now_s, now_s, was, now_s + SILENT_S)
+        adrift = beacon.mode is Mode.IDLE or beacon.reason is Reason.POOR_GPS
+        peer = Peer(number, beacon, packet.time_s, packet.serial, now_s, now_s, was, now_s + SILENT_S, adrift)
         foreign = beacon.digest != self._plan.digest or number not in self._bits
         if foreign or number == self._me:
             self._meet(peer, clash=not foreign)
@@ -86,7 +93,8 @@ class Fleet:
             self.peers[number] = peer
             self.void |= number in self.released
             self.released.discard(number)
-            if number not in self.clashes:  # it was a stranger only until it was given our site file
+            # It may have been a stranger only until it was given our site file.
+            if self._strangers and number not in self.clashes:
                 self._strangers = {
                     k: one for k, one in self._strangers.items() if k[0] != number or now_s < one.silent_s
                 }
@@ -133,7 +141,7 @@ class Fleet:
             elif pair.proposal is None and not peer.beacon.loose and now_s < peer.silent_s:
                 present, beacon = pair.lines[-1] if pair.agreed else None, peer.beacon
                 # A line can just allow a wish, yet not the way there. One that is said to block must leave more.
-                blocking = blocker == number or (beacon.reason is Reason.PEER_IN_WAY and beacon.about == self._me)
+                blocking = blocker == number or peer.blocked_by(self._me)
                 ample_m = self._keep_m + self._track.gust_m + _UNBLOCK_M * blocking
                 if present is None or divide.hindrance_m(present, wishes, beacon.wishes, ample_m) > 0:
                     late_s = min(now_s - peer.sent_s + peer.heard_s - peer.sent_s + TICK_S, 2.0)
@@ -186,15 +194,17 @@ class Fleet:
         return 2 * (MARGIN_M + self._track.gust_m) + 0.05
 
     def sides(self) -> list[Side]:
-        return [pair.side(line) for pair in self.pairs.values() for line in pair.lines]
+        return [side for pair in self.pairs.values() for side in pair.sides]
+
+    def limits(self, now_s: float) -> Limits:
+        """All that the guard must keep out of, on the peers' account."""
+        if (sides := self.sides()) != self._sides:
+            self._sides, self._beyond = sides, Limits.beyond(sides)
+        return Limits.join(self._beyond, Limits.of(discs)) if (discs := self.discs(now_s)) else self._beyond
 
     def discs(self, now_s: float, *, silent: bool = False) -> list[Disc]:
         """The room to leave round each drone that no line can be trusted to hold; or only round the silent ones."""
-        unheld = [
-            p
-            for n, p in self.peers.items()
-            if not self.pairs[n].agreed or p.beacon.mode is Mode.IDLE or p.beacon.reason is Reason.POOR_GPS
-        ]
+        unheld = [peer for number, peer in self.peers.items() if peer.adrift or not self.pairs[number].agreed]
         discs = []
         for peer in (*unheld, *self._strangers.values()):
             roaming_m = self.berth_m / 2
@@ -216,5 +226,13 @@ class Fleet:
     def heard(self, now_s: float) -> list[Peer]:
         return [peer for peer in self.peers.values() if now_s < peer.silent_s]
 
+    def within(self, position: complex, reach_m: float, now_s: float) -> list[Peer]:
+        """The peers that we hear, less those that cannot be this near."""
+        return [
+            peer
+            for peer in self.peers.values()
+            if abs(peer.beacon.position - position) < reach_m + abs(peer.beacon.velocity) and now_s < peer.silent_s
+        ]
+
     def hearing(self, now_s: float) -> int:
-        return sum(self._bits[peer.number] for peer in self.heard(now_s))
+        return sum([self._bits[number] for number, peer in self.peers.items() if now_s < peer.silent_s])

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from covey.core.limits import OBSTACLE, UNSEEN, Limits
 from covey.core.plan import MARGIN_M
@@ -24,6 +25,7 @@ CREEP_M = 0.4  # the longest lead from inside a limit: about 0.4 m/s
 _TOLERANCE_M = 0.002
 _SURE_M = 0.03  # a breach shallower than this is mostly range noise, and slows nothing
 _SPARE_M = 0.02  # a retreat goes this much further than it must
+_IN_VIEW_M = 0.025  # a limit with no more allowance for drift than this is in view
 _FACINGS = 64
 
 _TURNS_DEG = np.array([4, 8, 13, 18, 24, 31, 39, 48, 58, 70, 85, 100, 120, 140, 160])
@@ -59,18 +61,22 @@ def judge(
     kept = path_to(standing)
     creeping = court.breach_m > _SURE_M and court.harm_m(kept, retreating=False)[0] <= _TOLERANCE_M
     best = court.search(kept, wanted, base, min(lead_m, CREEP_M) if creeping else lead_m)
-    tried = []
+    harms_m = {}
     for setpoint in (best, (best + standing) / 2, standing):
-        harm_m, _ = court.harm_m(kept if setpoint == standing else path_to(setpoint), retreating=False)
-        tried.append((harm_m, setpoint))
-        if harm_m <= _TOLERANCE_M:
+        harms_m[setpoint], _ = court.harm_m(path_to(setpoint), retreating=False)
+        if harms_m[setpoint] <= _TOLERANCE_M:
             break
-    # If nothing is safe, as when something steps in front of a moving drone, do the least harm.
-    setpoint = min(tried, key=lambda trial: trial[0])[1]
+    else:
+        # Nothing is safe, as when something steps in front of a moving drone. Do the least harm: first to what is
+        # known to be there, and only then to ground that is merely unseen, or has just been forgotten.
+        known = _Judge(limits[limits.owner != UNSEEN], complex(path.points[0]))
+        setpoint = min(
+            harms_m, key=lambda one: (max(known.harm_m(path_to(one), retreating=False)[0], _TOLERANCE_M), harms_m[one])
+        )
     if error_m and court.pressed_m > MARGIN_M / 2 and _Judge(limits, setpoint).pressed_m > court.pressed_m - _SPARE_M:
         # The estimate is drifting, and pins us between an obstacle and a limit that is drawn in its frame. To stay
         # truly still we must use the allowance that those limits make for its error.
-        setpoint = judge(standing, standing, base, lead_m, limits.eased(error_m), path_to, 0.0).setpoint
+        setpoint = judge(standing, standing, base, lead_m, court.eased(error_m), path_to, 0.0).setpoint
     return Verdict(setpoint, blame)
 
 
@@ -83,9 +89,19 @@ class _Judge:
         self.breach_m = -self._slack_m.min(initial=0.0)
         self.pressed_m = self.breach_m and -self._slack_m.min(initial=0.0, where=limits.owner == OBSTACLE)
 
+    def eased(self, error_m: float) -> Limits:
+        """The limits without their allowance for position error; nor for drift, if what presses is in view."""
+        limits, sensed = self._limits, self._limits.sensed
+        seen_m = limits.radius_m[sensed].min() + _IN_VIEW_M
+        in_view = _Judge(limits[limits.radius_m <= seen_m], self._position).pressed_m > MARGIN_M / 2
+        sensed_m = np.minimum(limits.radius_m, seen_m if in_view else np.inf)
+        return replace(limits, radius_m=np.where(sensed, sensed_m, limits.radius_m - error_m))
+
     def harm_m(self, path: StoppingPath, *, retreating: bool) -> tuple[float, int]:
         """How far a path goes where it must not, summed over its points, and whose limit it breaks most."""
-        limits, _, excess_m, owed_m = self._measure(path, 0.0)
+        if not len(near := self._near(path, 0.0)):
+            return 0.0, 0
+        limits, _, excess_m, owed_m = self._measure(path, near)
         if retreating and self.breach_m:
             excess_m[-1] -= owed_m
         if excess_m.min(initial=0.0) >= 0:
@@ -96,12 +112,14 @@ class _Judge:
         """The setpoint most like the wanted one that seems safe, with each limit made straight about a known path."""
         heading = unit(wanted - base) or 1
         options = np.append(base + _FAN * (heading * lead_m), kept.setpoint)
-        _, away, excess_m, owed_m = self._measure(kept, 1.5 * lead_m)
+        _, away, excess_m, owed_m = self._measure(kept, self._near(kept, 1.5 * lead_m))
         shift = options - kept.setpoint
         longer_m = np.abs(options - self._position) - abs(kept.setpoint - self._position)
         moves = np.array([shift.real, shift.imag, -MARGIN_PER_M * longer_m], np.float32)
         give = pull(len(kept.points))[2:, None]  # no setpoint moves the first points
-        harm_m = _shortfall_m(moves, away[2:].ravel(), (excess_m[2:] / give).ravel())
+        spare_m = excess_m[2:] / give
+        within = spare_m < (1 + MARGIN_PER_M) * (abs(base - kept.setpoint) + lead_m)  # of the longest move
+        harm_m = _shortfall_m(moves, away[2:][within], spare_m[within])
         due = owed_m > 0
         unpaid_m = _shortfall_m(moves, away[-1, due], (excess_m[-1] - owed_m)[due] - _SPARE_M) if due.any() else 0.0
         # Sliding along a limit at speed is better than slowing down in front of it.
@@ -109,10 +127,13 @@ class _Judge:
         cost = miss.real**2 + 0.3 * miss.imag**2 + 10 * unpaid_m + 100 * harm_m + 1000 * (harm_m > _TOLERANCE_M)
         return complex(options[cost.argmin()])
 
-    def _measure(self, path: StoppingPath, beyond_m: float) -> tuple[Limits, np.ndarray, np.ndarray, np.ndarray]:
-        """The limits near a path; vectors from them to its points; its room to spare; and the retreat that is due."""
+    def _near(self, path: StoppingPath, beyond_m: float) -> np.ndarray:
+        """The indices of the limits that a path could reach, were it longer by `beyond_m`."""
         reach_m = (np.abs(path.points - self._position) + path.margin_m + path.stride_m).max() + beyond_m
-        near = (self._slack_m < reach_m).nonzero()[0]
+        return (self._slack_m < reach_m).nonzero()[0]
+
+    def _measure(self, path: StoppingPath, near: np.ndarray) -> tuple[Limits, np.ndarray, np.ndarray, np.ndarray]:
+        """Those limits; vectors from them to a path's points; its room to spare; and the retreat that is due."""
         limits, breach_m = self._limits[near], np.maximum(-self._slack_m[near], 0.0)
         away = limits.away(path.points[:, None])
         # Two points this far from a limit keep the straight piece between them out of it too.

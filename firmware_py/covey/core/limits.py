@@ -1,17 +1,17 @@
 """Everything that a drone must keep out of, in one shape: the points within a radius of a segment.
 
 A ray's end and the unseen ground behind it are a half-line, an edge of the area is a segment, a peer is a
-point, and the far side of a dividing line is a disc so large that its rim is straight.
+point, and the far side of a dividing line is a band far longer and wider than any site.
 """
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from covey.core.vectors import dot
 
 OBSTACLE, UNSEEN, AREA = -1, -2, -3  # owners; a peer's limit is owned by its system id
-_STRAIGHT_M = 1e6
+_VAST_M = 1e6
 
 
 class Side(Struct, frozen=True):
@@ -23,9 +23,6 @@ class Side(Struct, frozen=True):
 
     def spare_m(self, point: complex) -> float:
         return self.offset_m - dot(self.normal, point)
-
-    def beyond(self, near: complex) -> "Disc":
-        return Disc(near + self.normal * (self.spare_m(near) + _STRAIGHT_M), _STRAIGHT_M, self.owner)
 
 
 class Disc(Struct, frozen=True):
@@ -52,16 +49,25 @@ class Limits(Struct, frozen=True):
         )
 
     @classmethod
+    def beyond(cls, sides: list[Side]) -> "Limits":
+        return cls(
+            np.array([side.normal * complex(side.offset_m + _VAST_M, -_VAST_M) for side in sides], complex),
+            np.array([side.normal * 1j for side in sides], complex),
+            np.array([2 * _VAST_M] * len(sides)),
+            np.array([_VAST_M] * len(sides)),
+            np.array([side.owner for side in sides], int),
+        )
+
+    @classmethod
     def join(cls, *parts: "Limits") -> "Limits":
         return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
     def __getitem__(self, chosen: np.ndarray) -> "Limits":
         return Limits(*[column[chosen] for column in astuple(self)])
 
-    def eased(self, error_m: float) -> "Limits":
-        """Without the allowance for position error, in the limits that the sensors cannot see."""
-        sensed = (self.owner == OBSTACLE) | (self.owner == UNSEEN)
-        return replace(self, radius_m=self.radius_m - error_m * ~sensed)
+    @property
+    def sensed(self) -> np.ndarray:
+        return (self.owner == OBSTACLE) | (self.owner == UNSEEN)
 
     def away(self, points: np.ndarray | complex) -> np.ndarray:
         """The vector from each segment to a point, or to each of a column of points."""

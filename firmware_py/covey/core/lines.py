@@ -22,6 +22,7 @@ class Pair:
         self.settled = False  # we obey a line that the peer obeys, or did until it restarted and held still
         self.agreed = False  # and that was with the peer's present epoch
         self.lines: list[Line] = []  # all that we obey, the newest last
+        self.sides: list[Side] = []  # where each lets us be
         self.proposal: Proposal | None = None
         self.answer: Answer | None = None
         self._keep_m = keep_m
@@ -42,15 +43,19 @@ class Pair:
         if beacon.epoch != self._peer_epoch:
             # It may have accepted our open proposal before it restarted, so that line stays among those we obey.
             self._peer_epoch, self.agreed, self.proposal, self.answer = beacon.epoch, False, None, None
-        self._offer = next((p for p in beacon.proposals if (p.to, p.epoch) == (self.me, epoch)), None)
-        if self._offer is None:
+        self._offer = None
+        for offer in beacon.proposals:
+            if offer.to == self.me and offer.epoch == epoch:
+                self._offer = offer
+                break
+        else:
             self.answer = None  # it heard us, or never asked
         for answer in beacon.answers:
             if self.proposal and (answer.to, answer.epoch, answer.number) == (self.me, epoch, self.proposal.number):
                 if answer.accepted:
                     self.fix(self.proposal.line)
                 else:
-                    self.lines.pop()
+                    self._obey(self.lines[:-1])
                 self.proposal = None
 
     def reply(self, fits: Callable[[Side], bool]) -> None:
@@ -66,13 +71,18 @@ class Pair:
         assert self.proposes and self.proposal is None and self._peer_epoch is not None
         self._number = (self._number + 1) % 128
         self.proposal = Proposal(self.peer, self._peer_epoch, self._number, line)
-        self.lines.append(line)
+        self._obey([*self.lines, line])
 
     def fix(self, line: Line) -> None:
         """Obey this line alone: the peer is known to obey it."""
-        self.lines, self.agreed, self.settled = [line], True, True
+        self._obey([line])
+        self.agreed = self.settled = True
 
     def dissolve(self) -> None:
         """Obey no line: the peer is under its pilot, or gone."""
-        self.lines, self.agreed, self.settled = [], False, False
+        self._obey([])
+        self.agreed = self.settled = False
         self.proposal = self.answer = self._offer = None
+
+    def _obey(self, lines: list[Line]) -> None:
+        self.lines, self.sides = lines, [self.side(line) for line in lines]

@@ -10,7 +10,6 @@ MEMORY_S = 15.0  # long enough to turn once round; things move, so no longer
 _REACH_CELLS = 40
 _SIDE_CELLS = 4 * _REACH_CELLS
 _SOLID = -1e30  # in place of a time; a cell never seen holds minus infinity
-_IDLE_S = 0.5  # while every direction is in view, a note this often is enough
 
 
 class Recall:
@@ -23,12 +22,10 @@ class Recall:
         self._grid = Grid(0j, self._cell_m, _SIDE_CELLS, _SIDE_CELLS)
         self._seen_s = np.full(self._grid.shape, -np.inf)
         self._steps_m = np.arange(_REACH_CELLS + 1) * self._cell_m
-        self._noted_s = -np.inf
+        self.noted_s = -np.inf
 
-    def note(self, position: complex, outline: np.ndarray, hits: np.ndarray, now_s: float, *, needed: bool) -> None:
-        if not needed and now_s - self._noted_s < _IDLE_S:
-            return
-        self._noted_s = now_s
+    def note(self, position: complex, outline: np.ndarray, hits: np.ndarray, now_s: float) -> None:
+        self.noted_s = now_s
         self._follow(position)
         self._grid.fill(self._seen_s, [outline], now_s)
         # Rays are wider apart than cells, so a return marks a cell's width beyond it too.

@@ -16,7 +16,6 @@ from covey.core.fleet import Peer
 from covey.core.grid import Grid, room_m
 from covey.core.limits import Disc
 from covey.core.plan import MAX_DRONES, Plan
-from covey.core.reasons import Reason
 from covey.core.route import descend, nearest_cell, travel_m
 from covey.core.track import Track
 from covey.core.vectors import dot
@@ -59,7 +58,7 @@ class RightOfWay:
 
         `way` is where our own route leads, or zero for none.
         """
-        asking = [p for p in peers if p.beacon.reason is Reason.PEER_IN_WAY and p.beacon.about == self._me]
+        asking = [peer for peer in peers if peer.blocked_by(self._me)]
         if not asking:
             return False
         if now_s - self._last_plea_s > _LULL_S:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from covey.core.atlas import Atlas, without
+from covey.core.limits import Limits
 from covey.core.plan import WINDOW_CELLS, Plan
 from covey.core.planners import CoveragePlanner, Knowledge, Situation
 from covey.core.reasons import Reason
@@ -112,8 +113,8 @@ class Router:
     def _culprit(route: np.ndarray, traffic: Traffic, cause: Reason) -> int:
         """The peer whose limit this route breaks most."""
         sides, discs = (traffic.sides, traffic.lost) if cause is Reason.PEER_SILENT else ([], traffic.parked)
-        discs = discs + [side.beyond(complex(route[0])) for side in sides]
-        return min(discs, key=lambda disc: np.abs(route - disc.centre).min() - disc.radius_m).owner
+        limits = Limits.join(Limits.of(discs), Limits.beyond(sides))
+        return int(limits.owner[(np.abs(limits.away(route[:, None])).min(axis=0) - limits.radius_m).argmin()])
 
     def _describe(self, places: list[tuple[float, complex]]) -> str:
         if not places:

@@ -56,12 +56,13 @@ class SharedMap:
     def merge(self, data: bytes) -> None:
         """Raises ValueError, having changed nothing, if the data does not fit this map."""
         records = np.frombuffer(data, _RECORD)
-        if records["index"].max() >= len(self._news) or records["cells"].max() > CLEARED:
+        indices, cells = records["index"], records["cells"].view(np.uint8)
+        if max(indices.tolist()) >= len(self._news) or np.count_nonzero(cells > CLEARED):
             raise ValueError("no such tile or state")
-        at = np.divmod(records["index"], self._cols)
-        merged = np.maximum(self._tiles[at], records["cells"])
-        self._tiles[at] = merged
-        self._news[records["index"][(merged == records["cells"]).all(axis=(1, 2))]] = 0  # the peer has said it all
+        for index, theirs in zip(indices.tolist(), cells, strict=True):
+            ours = self._tiles[divmod(index, self._cols)]
+            if np.maximum(ours, theirs, out=ours).tobytes() == theirs.tobytes():
+                self._news[index] = 0  # the peer has said it all
 
     def inventory(self) -> bytes:
         return self._amounts().tobytes()

@@ -61,7 +61,7 @@ class Lookout:
         flight, range_m = self._plan.flight, self._plan.range_m
         least_m, doubt_mps = _BODY_M + 2 * flight.position_error_m, 0.3 * flight.max_speed_mps
         centres, doubts_m = [], []
-        for peer in fleet.heard(now_s):
+        for peer in fleet.within(position, range_m + least_m + 2 * doubt_mps, now_s):
             doubt_m = least_m + doubt_mps * min(now_s - peer.sent_s, 2.0)
             if abs((centre := peer.position(now_s)) - position) < range_m + doubt_m:
                 centres.append(centre)

@@ -38,7 +38,7 @@ class Line(Struct, frozen=True, dict=True):
     def normal(self) -> complex:
         return cmath.rect(1, math.tau * self.direction / DIRECTIONS)
 
-    @property
+    @cached_property
     def offset_m(self) -> float:
         return self.offset_cm / 100
 
@@ -126,6 +126,7 @@ _PROPOSAL = struct.Struct("<IBBi")
 _ANSWER = struct.Struct("<IB")
 _MAP = struct.Struct("<BH")
 _COMMAND = struct.Struct("<BIBBB")
+_MODES, _REASONS = {int(mode): mode for mode in Mode}, {int(reason): reason for reason in Reason}
 _NO_GOAL = -32768
 _MAX_MAP_BYTES = 1 << 15
 
@@ -201,14 +202,15 @@ def _parts(offset: complex) -> tuple[float, float]:
 
 
 def _decode_beacon(payload: bytes, frame: Frame) -> Beacon:
-    *front, standing, flags, reason, about, battery, obeyed, count = _HEAD.unpack_from(payload)
-    word, digest, lat, lon, *halves, goal_x, goal_y = front
+    head = _HEAD.unpack_from(payload)
+    (word, digest, lat, lon), halves = head[:4], head[4:12]
+    goal_x, goal_y, standing, flags, reason, about, battery, obeyed, count = head[12:]
     rank, hears = _untagged(standing)
     if not math.isfinite(sum(halves)) or abs(lat) > 90e7:
         raise ValueError("a beacon's position or speed is not a real one")
     position = frame.to_metres(lat / 1e7, lon / 1e7)
     velocity, stop, soon, later = map(complex, halves[::2], halves[1::2])
-    split = _HEAD.size + count * _PROPOSAL.size
+    proposals, answers = _decode_tail(payload[_HEAD.size :], count) if len(payload) > _HEAD.size else ((), ())
     return Beacon(
         epoch=_untagged(word)[1],
         digest=digest,
@@ -217,21 +219,26 @@ def _decode_beacon(payload: bytes, frame: Frame) -> Beacon:
         stop=position + stop,
         wishes=(position + soon, position + later),
         goal=None if goal_x == _NO_GOAL else position + complex(goal_x, goal_y) / 10,
-        mode=Mode(flags & 15),
+        mode=_MODES[flags & 15],
         ready=bool(flags & 16),
         loose=bool(flags & 32),
-        reason=Reason(reason),
+        reason=_REASONS[reason],
         about=about,
         rank=rank,
         hears=hears,
         battery_pct=battery,
         obeyed=obeyed,
-        proposals=tuple(
-            Proposal(*_untagged(address), number & 127, Line(direction, offset_cm))
-            for address, number, direction, offset_cm in _PROPOSAL.iter_unpack(payload[_HEAD.size : split])
-        ),
-        answers=tuple(
-            Answer(*_untagged(address), number & 127, number > 127)
-            for address, number in _ANSWER.iter_unpack(payload[split:])
-        ),
+        proposals=proposals,
+        answers=answers,
+    )
+
+
+def _decode_tail(tail: bytes, count: int) -> tuple[tuple[Proposal, ...], tuple[Answer, ...]]:
+    split = count * _PROPOSAL.size
+    proposals = tuple(
+        Proposal(*_untagged(address), number & 127, Line(direction, offset_cm))
+        for address, number, direction, offset_cm in _PROPOSAL.iter_unpack(tail[:split])
+    )
+    return proposals, tuple(
+        Answer(*_untagged(address), number & 127, number > 127) for address, number in _ANSWER.iter_unpack(tail[split:])
     )

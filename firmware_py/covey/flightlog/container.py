@@ -97,7 +97,7 @@ class Container:
             uncompressed_size=len(content),
         )
         self._claim(self._end + builder.count + len(self._preface) + len(self._index) + _SPARE_BYTES)
-        self._append(builder.end(), _ENDING)
+        self._append(bytes(builder.end()), _ENDING)
         self._index += _bytes([entry])
         self._chunks += 1
         self._counts.update({channel: len(entries) for channel, entries in places.items()})

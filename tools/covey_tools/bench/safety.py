@@ -2,13 +2,14 @@
 
 import argparse
 import json
+import math
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
 from covey.options import positive
 from covey_sitl.generate import SPLITS
-from covey_tools.encounters.flights import Encounter, campaign, fly
+from covey_tools.encounters.flights import Encounter, campaign, drifts, fly
 from covey_tools.parallel import Workers, add_worker_arguments
 from covey_tools.runs import make_folder
 
@@ -16,6 +17,7 @@ Result = dict[str, Any]
 _RIVALS = {"bare": "Covey's guard and lines", "orca": "ORCA", "unguarded": "No guard"}
 _RIVAL_S = 45.0
 _BATCH = 150
+_ENCOUNTERS_A_DRIFT = 25
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     make_folder(args.out)
-    ours = campaign(args.encounters, args.split)
+    ours = campaign(args.encounters, args.split) + drifts(math.ceil(args.encounters / _ENCOUNTERS_A_DRIFT), args.split)
     rivals = [
-        Encounter(seed, mind, rough=False, duration_s=_RIVAL_S, split=args.split)
+        Encounter(seed, mind, trial="calm", duration_s=_RIVAL_S, split=args.split)
         for seed in range(args.rivals)
         for mind in ("bare", "orca", "unguarded")
     ]
@@ -53,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def report(results: list[Result]) -> str:
-    rough = [result for result in results if result["rough"]]
+    rough = [result for result in results if result["trial"] == "rough"]
     lines = _table(
         "Encounters on a bad link",
         {
@@ -68,7 +70,14 @@ def report(results: list[Result]) -> str:
     if rates := [result["radio_bytes_per_s"] for result in rough if result["drones"] == 10]:
         lines.append(f"Ten drones sent {fmean(rates):.0f} B/s each on average, and {max(rates):.0f} at most.")
 
-    calm = {mind: [r for r in results if not r["rough"] and r["mind"] == mind] for mind in _RIVALS}
+    blinkered = [result for result in results if result["trial"] == "blinkered"]
+    groups = {
+        "Full core, our actors": [r for r in blinkered if not r["vice"]],
+        "Guard and lines, random or hostile": [r for r in blinkered if r["vice"]],
+    }
+    lines += ["", *_table("A narrow view, and the fastest drift", groups)]
+
+    calm = {mind: [r for r in results if r["trial"] == "calm" and r["mind"] == mind] for mind in _RIVALS}
     lines += ["", *_table("The same worlds on a good link", {_RIVALS[mind]: group for mind, group in calm.items()})]
     times = [(a["finish_s"], b["finish_s"]) for a, b in zip(calm["bare"], calm["orca"], strict=True)]
     if both := [(ours_s, orca_s) for ours_s, orca_s in times if ours_s and orca_s]:
@@ -82,6 +91,11 @@ def report(results: list[Result]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _least(group: list[Result], key: str) -> str:
+    known = [result[key] for result in group if result[key] is not None]
+    return f"{min(known):.2f}" if known else ""
+
+
 def _table(title: str, groups: dict[str, list[Result]]) -> list[str]:
     header = ["Runs", "Broke separation", "Broke clearance or area", "Least spare separation, m"]
     header += ["Least spare clearance, m", "Finished"]
@@ -92,7 +106,7 @@ def _table(title: str, groups: dict[str, list[Result]]) -> list[str]:
             len(group),
             sum("separation_m" in result["broken"] for result in group),
             sum(bool({"clearance_m", "area"} & set(result["broken"])) for result in group),
-            *(f"{min(result[key] for result in group):.2f}" for key in ("separation_spare_m", "clearance_spare_m")),
+            *(_least(group, key) for key in ("separation_spare_m", "clearance_spare_m")),
             sum(result["finish_s"] is not None for result in group),
         ]
         for name, group in groups.items()

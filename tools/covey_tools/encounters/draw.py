@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from covey.core.plan import Flight, Member, Mission
+from covey.core.plan import COMFORT_M, Flight, Member, Mission
 from covey_sitl import generate
 from covey_sitl.scenario import Fault, FaultKind, Radio, Scenario, Sensor
 
@@ -86,3 +86,20 @@ def rough(seed: int, split: generate.Split = "test") -> Scenario:
         faults.append(Fault(kind=kind, uav=uav, from_s=from_s, until_s=round(from_s + rng.uniform(1.5, 6), 1)))
     sensor = Sensor(range_m=scenario.sensor.range_m, fov_deg=rng.choice([360] * 8 + [270, 87]))
     return replace(scenario, radio=radio, faults=tuple(faults), wind_mps=wind_mps, sensor=sensor)
+
+
+def blinkered(seed: int, split: generate.Split = "test") -> Scenario:
+    """One or two drones with a narrow view and plain GPS explore a small, close world."""
+    rng = random.Random(f"{split} blinkers {seed}")
+    bounds = (1, 3), (0.4, 1), (0.5, 1.5)
+    speed_mps, clearance_m, error_m = (round(rng.uniform(*bound), 2) for bound in bounds)
+    return generate.scenario(
+        rng.choice(("forest", "forest", "clutter", "rooms", "maze", "traps")),
+        seed,
+        split,
+        drones=rng.choice([1, 1, 1, 2]),
+        side_m=36 * (clearance_m + COMFORT_M),
+        flight=Flight(max_speed_mps=speed_mps, clearance_m=clearance_m, separation_m=2, position_error_m=error_m),
+        sensor=Sensor(range_m=6, fov_deg=rng.choice([70, 87, 87, 180])),
+        radio=Radio(),
+    )

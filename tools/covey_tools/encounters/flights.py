@@ -19,6 +19,9 @@ from covey_tools.encounters import draw
 from covey_tools.encounters.pilots import Bare, Route, Vandal, Vice
 
 Mind = Literal["full", "bare", "orca", "unguarded"]
+Trial = Literal["rough", "calm", "blinkered"]
+_DRAWS = {"rough": draw.rough, "calm": draw.calm, "blinkered": draw.blinkered}
+_DRIFTING_S = 150.0  # many times the memory of what is out of view
 SHORT_S = 16.0  # past the start of every fault, and through the first meeting
 _TRIES, _LONGER_S = 6, 5.0
 
@@ -28,15 +31,18 @@ class Encounter:
     seed: int
     mind: Mind
     vice: Vice | None = None  # what replaces the actor or the route
-    rough: bool = True
+    trial: Trial = "rough"
     duration_s: float = SHORT_S
     split: Split = "test"
 
     def scenario(self) -> Scenario:
-        return replace((draw.rough if self.rough else draw.calm)(self.seed, self.split), duration_s=self.duration_s)
+        return replace(_DRAWS[self.trial](self.seed, self.split), duration_s=self.duration_s)
 
     def lockstep(self, scenario: Scenario) -> Lockstep:
-        return Lockstep(scenario, self.seed, lambda plan, uav: self._core(scenario, plan, uav))
+        sim = Lockstep(scenario, self.seed, lambda plan, uav: self._core(scenario, plan, uav))
+        for airframe in sim.sky.airframes.values():
+            airframe.wander.flat_out = self.trial == "blinkered"
+        return sim
 
     def _core(self, scenario: Scenario, plan: Plan, uav: int) -> Stepper:
         rng = random.Random(f"{self.seed} {uav}")
@@ -45,7 +51,8 @@ class Encounter:
             ours = load_planners(plan)
             return Core(plan, uav, Planners(ours.coverage, vandal or ours.path))
         if self.mind == "bare":
-            return Core(plan, uav, lambda track: Bare(track, vandal or Route(scenario, uav), rng.random() < 0.3))
+            at_walls = rng.random() < 0.3 or self.trial == "blinkered"
+            return Core(plan, uav, lambda track: Bare(track, vandal or Route(scenario, uav), at_walls))
         from covey_tools.encounters import rivals  # needs pyrvo
 
         return (rivals.Orca if self.mind == "orca" else rivals.Unguarded)(scenario, uav)
@@ -60,6 +67,17 @@ def campaign(count: int, split: Split = "test") -> list[Encounter]:
         else Encounter(seed, "bare" if seed % 15 else "full", None if seed % 3 else vices[seed // 3 % 3], split=split)
         for seed in range(count)
     ]
+
+
+def drifts(count: int, split: Split = "test") -> list[Encounter]:
+    """With a narrow view. In turn: our own actors, one that rams walls, our own again, and one that wanders."""
+    turns: tuple[tuple[Mind, Vice | None], ...] = (
+        ("full", None),
+        ("bare", "hostile"),
+        ("full", None),
+        ("bare", "random"),
+    )
+    return [Encounter(seed, *turns[seed % 4], "blinkered", _DRIFTING_S, split) for seed in range(count)]
 
 
 class _Watch:
@@ -95,14 +113,13 @@ def fly(encounter: Encounter) -> dict[str, Any]:
 
 
 def _judge(encounter: Encounter, sim: Lockstep) -> dict[str, Any]:
-    summary, scenario = summarise(sim.run(_Watch() if not encounter.rough else lambda _: False)), sim.scenario
+    recording, scenario = sim.run(_Watch() if encounter.trial == "calm" else lambda _: False), sim.scenario
+    summary = summarise(recording, coverage=False)
     positions, _ = sim.recording.tracks()
     west, south, east, north = scenario.plan.area.bounds
     inside = (positions.real > west) & (positions.real < east) & (positions.imag > south) & (positions.imag < north)
-    # With plain GPS a drone cannot know that it is within ARRIVED_M, and gusts move it, so both are allowed on top.
-    gaps_m = np.abs(positions - [member.goal for member in scenario.roster.values()])
-    there = (gaps_m <= ARRIVED_M + scenario.flight.position_error_m + draw.ELBOW_S * scenario.wind_mps).all(axis=1)
-    finish_s = round(there.argmax() * TICK_S, 1) if there[-1] and summary["finished"] else None
+    finish_s = _finish_s(scenario, positions) if summary["finished"] else None
+    apart_m = summary["separation_m"]
     return {
         **vars(encounter),
         "world": scenario.name,
@@ -111,11 +128,20 @@ def _judge(encounter: Encounter, sim: Lockstep) -> dict[str, Any]:
         "late_s": scenario.radio.delay_s + scenario.radio.jitter_s,
         "broken": summary["broken"] + ([] if inside.all() else ["area"]),
         "clearance_spare_m": round(summary["clearance_m"] - scenario.flight.clearance_m, 3),
-        "separation_spare_m": round(summary["separation_m"] - scenario.flight.separation_m, 3),
-        "separation_m": summary["separation_m"],
+        "separation_spare_m": None if apart_m is None else round(apart_m - scenario.flight.separation_m, 3),
+        "separation_m": apart_m,
         "faults": summary["faults"],
         "faults_fired": summary["faults_fired"],
         "finish_s": finish_s,
         "radio_bytes_per_s": summary["radio_bytes_per_s"],
         "last_words": summary["last_words"] if finish_s is None else {},
     }
+
+
+def _finish_s(scenario: Scenario, positions: np.ndarray) -> float | None:
+    if scenario.mission.kind == "explore":
+        return round((len(positions) - 1) * TICK_S, 1)
+    # With plain GPS a drone cannot know that it is within ARRIVED_M, and gusts move it, so both are allowed on top.
+    gaps_m = np.abs(positions - [member.goal for member in scenario.roster.values()])
+    there = (gaps_m <= ARRIVED_M + scenario.flight.position_error_m + draw.ELBOW_S * scenario.wind_mps).all(axis=1)
+    return round(there.argmax() * TICK_S, 1) if there[-1] else None
