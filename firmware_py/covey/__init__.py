@@ -1,3 +1,3 @@
 """Everything that flies."""
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"

@@ -30,6 +30,11 @@ def test_a_narrow_view_keeps_its_clearance_from_an_obstacle_that_has_passed_out_
     assert fly(Encounter(1550, "bare"))["clearance_spare_m"] > 0.03
 
 
+@pytest.mark.parametrize("seed", [1, 21, 29])
+def test_a_narrow_view_that_is_pressed_to_a_wall_looks_behind_it_and_backs_away_from_the_drift(seed):
+    assert fly(Encounter(seed, "bare", "hostile", "blinkered", 50, "validation"))["clearance_spare_m"] > 0.04
+
+
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="the referee needs Python 3.11")
 @pytest.mark.parametrize("name", ["goto_trap", "goto_barn", "explore_depot", "fault_onboard", "fault_corridor"])
 def test_the_referee_passes(shared, name, tmp_path):

@@ -1,6 +1,7 @@
 """The guard alone, against limits made by hand."""
 
 import cmath
+import itertools
 import math
 
 import numpy as np
@@ -21,8 +22,9 @@ MOTION = Motion()
 class Flown:
     """A drone whose every setpoint passes through the guard."""
 
-    def __init__(self, discs=(), sides=(), top_mps=2.0, position=0j, velocity=0j, error_m=0.0):
+    def __init__(self, discs=(), sides=(), top_mps=2.0, position=0j, velocity=0j, error_m=0.0, turn_m=0.0):
         self.discs, self.sides, self.top_mps, self.error_m = list(discs), list(sides), top_mps, error_m
+        self.turn_m = turn_m
         self.state, self.track, self.now_s = (position, velocity, 0j), Track(top_mps), 0.0
         self.setpoint, self.trail, self.blame = position + MOTION.lead(velocity), [position], None
 
@@ -41,6 +43,7 @@ class Flown:
             limits,
             lambda setpoint: self.track.stopping_path(self.now_s, standing, setpoint),
             self.error_m,
+            self.turn_m,
         )
         self.coast(RESPONSE_S)
         self.setpoint, self.blame = verdict.setpoint, verdict.blame
@@ -134,6 +137,28 @@ def test_pinned_by_drift_it_gives_the_obstacle_no_more_than_the_position_error(e
         drone.discs = [Disc(1000 + MARGIN_M - 0.005 * tick, 1000)]
         drone.tick(drone.setpoint)
     assert least_m < -drone.state[0].real <= most_m + 0.01
+
+
+@pytest.mark.parametrize(
+    ("allowance_m", "turn_m", "speed_mps", "least_m", "most_m"),
+    [(0, 0.25, 0.05, 0.13, 0.2), (0, 0.25, 0.2, 0.15, 0.26), (0.1, 0.25, 0.05, -0.01, 0.01), (0, 0, 0.05, -0.01, 0.01)],
+)
+def test_only_what_a_narrow_view_sees_can_take_some_of_the_allowance_for_drift_of_what_is_behind_it(
+    allowance_m, turn_m, speed_mps, least_m, most_m
+):
+    drone, far_and_in_view = Flown(error_m=1.0, turn_m=turn_m), Disc(1009j, 1000)
+    for tick in range(40):
+        ahead = Disc(1000 + allowance_m + MARGIN_M - speed_mps * tick / 10, 1000 + allowance_m)
+        drone.discs = [ahead, Disc(-1000.5 - MARGIN_M, 1000.5), far_and_in_view]
+        drone.tick(drone.setpoint)
+    assert least_m < -drone.state[0].real < most_m
+
+
+def test_ground_that_turns_unseen_under_way_does_not_make_it_swerve_into_a_wall():
+    for ahead_m, turn_deg in itertools.product((1.5, 2, 2.5), (-30, -22, -15, -8)):
+        drone = Flown(sides=[Side(1j, 0.3, AREA)], velocity=2 + 0j)
+        drone.discs = [Disc(drone.state[0] + cmath.rect(ahead_m, math.radians(turn_deg)), 1.2, UNSEEN)]
+        assert max(point.imag for point in drone.fly(1000, 3).trail) < 0.3
 
 
 points = st.builds(cmath.rect, st.floats(0, 8), st.floats(0, math.tau))

@@ -221,6 +221,17 @@ def test_a_log_ends_whole_within_the_cap_and_says_so(plan, tmp_path):
     assert 10 < len(numbers(logs_in(tmp_path)[0])) < 60
 
 
+def test_a_long_log_has_its_whole_index_and_leaves_nothing_beside_it(plan, tmp_path):
+    log = LogFile(tmp_path, Start.of(plan, 1))
+    for second in range(1000):
+        log.write(bare_tick(10 * second))
+    log.close()
+    with log.path.open("rb") as file:
+        reader = SeekingReader(file)
+        assert len(reader.get_summary().chunk_indexes) == len(list(reader.iter_messages("/tick"))) == 1000
+    assert list(tmp_path.iterdir()) == [log.path]
+
+
 def test_a_disk_that_fills_in_the_middle_of_a_write_leaves_a_complete_file(plan, tmp_path):
     log, ticks = LogFile(tmp_path, Start.of(plan, 1)), [tick(number, 444) for number in range(40)]
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

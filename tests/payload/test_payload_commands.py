@@ -46,6 +46,11 @@ def test_an_option_of_the_paper_without_a_domain_is_refused(tmp_path, capsys):
     assert capsys.readouterr().err == "covey: --unguarded needs --domain\n"
 
 
+def test_an_option_of_the_actor_with_a_domain_is_refused(tmp_path, capsys):
+    assert main(["train", "observe", "--out", str(tmp_path), "--domain", "static", "--team-rounds", "0"]) == 2
+    assert capsys.readouterr().err.startswith("covey: --team-rounds is for training the actor")
+
+
 def test_a_seed_may_be_as_large_as_it_likes_but_not_negative(tmp_path, capsys):
     _, episode = train(tmp_path, "--domain", "static", "--generations", "1", "--seed", str(2**100))
     assert episode["seed"] == 2**100

@@ -25,6 +25,7 @@ CREEP_M = 0.4  # the longest lead from inside a limit: about 0.4 m/s
 _TOLERANCE_M = 0.002
 _SURE_M = 0.03  # a breach shallower than this is mostly range noise, and slows nothing
 _SPARE_M = 0.02  # a retreat goes this much further than it must
+_KNOWN_WEIGHT = 10
 _IN_VIEW_M = 0.025  # a limit with no more allowance for drift than this is in view
 _FACINGS = 64
 
@@ -47,8 +48,12 @@ def judge(
     limits: Limits,
     path_to: Callable[[complex], StoppingPath],
     error_m: float,
+    turn_m: float = 0.0,
 ) -> Verdict:
-    """Choose the setpoint to send. One that lies `lead_m` from `base` makes the drone fly at the speed limit."""
+    """Choose the setpoint to send. One that lies `lead_m` from `base` makes the drone fly at the speed limit.
+
+    `error_m` bounds the position error, and `turn_m` is how far that can drift while a narrow view turns round.
+    """
     wanted = base + capped(wanted - base, lead_m) if cmath.isfinite(wanted) else standing
     path = path_to(wanted)
     court = _Judge(limits, complex(path.points[0]))
@@ -67,16 +72,14 @@ def judge(
         if harms_m[setpoint] <= _TOLERANCE_M:
             break
     else:
-        # Nothing is safe, as when something steps in front of a moving drone. Do the least harm: first to what is
-        # known to be there, and only then to ground that is merely unseen, or has just been forgotten.
+        # Nothing is safe, as when something steps in front of a moving drone. Do the least harm, and count what is
+        # known to be there far above ground that is merely unseen, or has just been forgotten.
         known = _Judge(limits[limits.owner != UNSEEN], complex(path.points[0]))
-        setpoint = min(
-            harms_m, key=lambda one: (max(known.harm_m(path_to(one), retreating=False)[0], _TOLERANCE_M), harms_m[one])
-        )
-    if error_m and court.pressed_m > MARGIN_M / 2 and _Judge(limits, setpoint).pressed_m > court.pressed_m - _SPARE_M:
-        # The estimate is drifting, and pins us between an obstacle and a limit that is drawn in its frame. To stay
-        # truly still we must use the allowance that those limits make for its error.
-        setpoint = judge(standing, standing, base, lead_m, court.eased(error_m), path_to, 0.0).setpoint
+        for one in harms_m:
+            harms_m[one] += _KNOWN_WEIGHT * known.harm_m(path_to(one), retreating=False)[0]
+        setpoint = min(harms_m, key=harms_m.__getitem__)
+    if error_m and court.pressed_m > MARGIN_M / 2 and (eased := court.eased(setpoint, error_m, turn_m)):
+        setpoint = judge(standing, standing, base, lead_m, eased, path_to, 0.0).setpoint
     return Verdict(setpoint, blame)
 
 
@@ -89,13 +92,20 @@ class _Judge:
         self.breach_m = -self._slack_m.min(initial=0.0)
         self.pressed_m = self.breach_m and -self._slack_m.min(initial=0.0, where=limits.owner == OBSTACLE)
 
-    def eased(self, error_m: float) -> Limits:
-        """The limits without their allowance for position error; nor for drift, if what presses is in view."""
+    def eased(self, setpoint: complex, error_m: float, turn_m: float) -> Limits | None:
+        """The limits to go by, if this setpoint leaves the drone pressed by an obstacle.
+
+        The estimate is then drifting, and pins us against a limit that is drawn in its frame. To stay truly still we
+        must use the allowance that such limits make for its error. What is out of view is drawn in that frame too,
+        but gives way only to what is in view: when that has drifted nearer, what is behind has drifted further off.
+        """
         limits, sensed = self._limits, self._limits.sensed
-        seen_m = limits.radius_m[sensed].min() + _IN_VIEW_M
-        in_view = _Judge(limits[limits.radius_m <= seen_m], self._position).pressed_m > MARGIN_M / 2
-        sensed_m = np.minimum(limits.radius_m, seen_m if in_view else np.inf)
-        return replace(limits, radius_m=np.where(sensed, sensed_m, limits.radius_m - error_m))
+        radius_m, court = limits.radius_m - error_m * ~sensed, self
+        seen_m = radius_m[sensed].min() + _IN_VIEW_M
+        if turn_m and (seen := _Judge(limits[limits.radius_m <= seen_m], self._position)).pressed_m > MARGIN_M / 2:
+            radius_m, court = radius_m - sensed * np.clip(2 * (radius_m - seen_m), 0.0, turn_m), seen
+        pinned = _Judge(court._limits, setpoint).pressed_m > court.pressed_m - _SPARE_M
+        return replace(limits, radius_m=radius_m) if pinned else None
 
     def harm_m(self, path: StoppingPath, *, retreating: bool) -> tuple[float, int]:
         """How far a path goes where it must not, summed over its points, and whose limit it breaks most."""

@@ -79,7 +79,9 @@ class Helm:
             return self._track.stopping_path(now_s, standing, setpoint)
 
         lead_m = abs(vehicle.motion.lead(top_mps))
-        verdict = guard.judge(wanted, standing, base, lead_m, limits, path_to, self._flight.position_error_m)
+        verdict = guard.judge(
+            wanted, standing, base, lead_m, limits, path_to, self._flight.position_error_m, sight.turn_m
+        )
         if self.gaze.narrow and not self.gaze.looking_round:
             yaw_rad = self.gaze.glance(sight.doubt(limits, vehicle.position, verdict.setpoint, now_s), yaw_rad)
         self.blame, self._standing = verdict.blame, Setpoint(verdict.setpoint, self._flight.height_m, yaw_rad)

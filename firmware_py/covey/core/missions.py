@@ -16,7 +16,7 @@ from covey.core import wire
 from covey.core.drone import Core
 from covey.core.fleet import SILENT_S
 from covey.core.modes import Mode
-from covey.core.observe.points import Standing
+from covey.core.observe.points import listed
 from covey.core.plan import Plan
 from covey.core.reasons import Reason
 from covey.core.signals import Inputs, Outputs
@@ -57,7 +57,7 @@ class Missions:
         self.finished = False  # this drone landed with no work left
         self.due = False  # for a new core. If the number stays the same, the old one has only stood on the ground
         self._done = self._aloft = self._flown = self._asked = False
-        self._standings = {n: Standing(number=n, point=point) for n, point in enumerate(plan.points, 1)}
+        self._standings = listed(plan.points)
         self._listening_s = self._stirred_s = math.inf
         self._said_s = -math.inf
 

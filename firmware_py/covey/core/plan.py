@@ -19,7 +19,7 @@ MAX_DRONES = 20
 MAX_SIDE_M = 1500.0
 WINDOW_CELLS = 75  # the side of the potential-field window
 MARGIN_M = 0.08  # kept on top of every limit by a drone at rest: range noise and hover error
-COMFORT_M = 0.2  # a gap is flown if it leaves this much beyond the clearance on each side
+COMFORT_M = 0.2  # a gap is flown if it leaves this much beyond the clearance on each side; a camera may need more
 _MAX_FINE_SIDE = 4096
 _MAX_COARSE_CELLS = 30_000
 

@@ -17,12 +17,12 @@ DRIFT_MPS = 0.05  # the assumed bound on how fast the position error wanders
 _SECTOR_RAD = math.tau / SECTORS
 _WAYS = np.exp(1j * (np.arange(SECTORS) + 0.5) * _SECTOR_RAD)
 _AROUND = np.arange(-10, 11)
+_BESIDE = (np.arange(-3, 4)[:, None] + np.arange(SECTORS)) % SECTORS
 _ENDLESS = np.full(SECTORS, np.inf)
 _TURN_S = 0.25  # one turn of the slowest scanner
 _SAME_M = 0.1
 _IDLE_S = 0.5  # while every direction is in view, the recall needs a note only this often
-# A narrow view keeps a reserve for what it drifts while it turns to look, unless it can drift no more than with RTK.
-_RESERVE_M, _RTK_DRIFT_M = 0.05, 0.1
+_RTK_DRIFT_M = 0.1  # the guard's margin all but holds this much, with no look
 _LOOK_S = 5.0  # to turn once round
 # With less room than this beyond a limit, a look is due: sooner for one that has long been out of view.
 _SPARE_M, _STALE_SPARE_M = 0.7 * MARGIN_M, 0.2
@@ -33,8 +33,9 @@ class Sight:
 
     def __init__(self, plan: Plan) -> None:
         self._drift_m = 2 * plan.flight.position_error_m  # the most that the estimate can ever drift
-        reserve_m = min(max(self._drift_m - _RTK_DRIFT_M, 0.0), _RESERVE_M) if plan.fov_rad < math.tau else 0.0
-        self._clearance_m = plan.flight.clearance_m + reserve_m
+        # What it can drift, beyond what RTK would, while a narrow view turns round.
+        self.turn_m = min(max(self._drift_m - _RTK_DRIFT_M, 0.0), DRIFT_MPS * _LOOK_S) * (plan.fov_rad < math.tau)
+        self._clearance_m = plan.flight.clearance_m + self.turn_m / 4  # the margin and the guard's easing hold the rest
         self._ends = np.zeros(SECTORS, complex)
         self._ways = _WAYS.copy()
         self._when_s = np.full(SECTORS, -np.inf)
@@ -112,7 +113,11 @@ class Sight:
         if not self.all_round:
             ends, ways, when_s, solid, stale = ends.copy(), ways.copy(), when_s.copy(), solid.copy(), ~self.fresh
             ways[stale] = _WAYS[stale]
-            ends[stale], when_s[stale], solid[stale] = self._recall.edge(position, ways[stale], now_s)
+            edge_m, when_s[stale], solid[stale] = self._recall.edge(position, ways[stale], now_s)
+            # The raster draws an obstacle up to two cells too near. Where its returns were kept, they say where it is.
+            exact_m = self._aside_m(position)[stale]
+            known = solid[stale] & (exact_m > edge_m) & (exact_m < edge_m + 2 * self._recall.cell_m)
+            ends[stale] = position + ways[stale] * np.where(known, exact_m, edge_m)
         # A thin pole can slip between the rays of one turn, so a return of the turn before counts if it is missed now.
         earlier = np.concatenate([self.hits[:0], *(hits for _, hits in self._earlier[:-1])])
         offsets = earlier - position
@@ -127,22 +132,29 @@ class Sight:
             np.concatenate([np.where(solid, OBSTACLE, UNSEEN), np.full(count, OBSTACLE)]),
         )
 
+    def _aside_m(self, position: complex) -> np.ndarray:
+        """For each sector, the range of the nearest return that was kept in it or in the three to each side."""
+        offsets, range_m = self._aside - position, _ENDLESS.copy()
+        np.minimum.at(range_m, _sector(offsets), np.abs(offsets))
+        return range_m.take(_BESIDE).min(axis=0)
+
     def doubt(self, limits: Limits, position: complex, stop: complex, now_s: float) -> complex:
         """Which way a drone that is to stop at `stop` must look, lest it drift into something; or zero.
 
         That is toward a limit that it cannot back out of, or toward ground beside it that it is about to forget.
         """
-        away = limits.away(stop)
-        stale = limits.radius_m > self._clearance_m + DRIFT_MPS * _LOOK_S / 2
-        spare_m = np.abs(away) - limits.radius_m - np.where(stale, _STALE_SPARE_M, _SPARE_M)
-        spare_m[~limits.sensed] = np.inf
-        if spare_m.min() < 0:
-            return -complex(away[spare_m.argmin()]) or 1 + 0j
+        if self.turn_m:
+            away = limits.away(stop)
+            stale = limits.radius_m > self._clearance_m + DRIFT_MPS * _LOOK_S / 2
+            spare_m = np.abs(away) - limits.radius_m - np.where(stale, _STALE_SPARE_M, _SPARE_M)
+            spare_m[~limits.sensed] = np.inf
+            if spare_m.min() < 0:
+                return -complex(away[spare_m.argmin()]) or 1 + 0j
         if abs(stop - position) > self._clearance_m:
             return 0j
         ways = _WAYS[~self.fresh]
-        ends, _, solid = self._recall.edge(position, ways, now_s + _LOOK_S)
-        fading = ways[~solid & (np.abs(ends - stop) < self._clearance_m)]
+        edge_m, _, solid = self._recall.edge(position, ways, now_s + _LOOK_S)
+        fading = ways[~solid & (np.abs(position + ways * edge_m - stop) < self._clearance_m)]
         return complex(fading.sum())
 
 

@@ -10,6 +10,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from io import FileIO
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import zstandard
 from mcap import records
@@ -32,6 +34,7 @@ def _footer(summary_start: int) -> bytes:
 
 _DATA_END = _bytes([records.DataEnd(data_section_crc=0)])
 _ENDING = _DATA_END + _footer(0)
+_HELD_INDEX_BYTES = 1 << 16  # the rest of the index, 0.7 MB an hour, waits on the disk
 _SPARE_BYTES = 512  # covers the ending, the statistics and one entry of the index
 
 
@@ -52,7 +55,8 @@ class Container:
         self._compress = zstandard.ZstdCompressor(level=1).compress
         self._chunk, self._places = RecordBuilder(), dict[int, list[tuple[int, int]]]()
         self._chunk.write(self._preface)
-        self._index, self._chunks = bytearray(), 0
+        self._index = SpooledTemporaryFile(_HELD_INDEX_BYTES, dir=Path(file.name).parent)  # noqa: SIM115
+        self._chunks = self._index_bytes = 0
         self._counts: Counter[int] = Counter()
         self._span_ns: tuple[int, ...] = ()
         self._end = 0  # of the data, where the ending begins
@@ -96,9 +100,11 @@ class Container:
             compressed_size=len(chunk.data),
             uncompressed_size=len(content),
         )
-        self._claim(self._end + builder.count + len(self._preface) + len(self._index) + _SPARE_BYTES)
+        self._claim(self._end + builder.count + len(self._preface) + self._index_bytes + _SPARE_BYTES)
+        self._index.seek(self._index_bytes)
+        self._index.write(_bytes([entry]))
         self._append(bytes(builder.end()), _ENDING)
-        self._index += _bytes([entry])
+        self._index_bytes = self._index.tell()  # an entry counts only once its chunk is in the file
         self._chunks += 1
         self._counts.update({channel: len(entries) for channel, entries in places.items()})
         self._span_ns = min(*self._span_ns, *times_ns, times_ns[0]), max(*self._span_ns, *times_ns, 0)
@@ -108,7 +114,7 @@ class Container:
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        with self._file:
+        with self._file, self._index:
             self.flush()
             if self._chunks:
                 statistics = records.Statistics(
@@ -122,7 +128,8 @@ class Container:
                     message_end_time=self._span_ns[1],
                     channel_message_counts=self._counts,
                 )
-                summary = self._preface + _bytes([statistics]) + self._index
+                self._index.seek(0)
+                summary = self._preface + _bytes([statistics]) + self._index.read(self._index_bytes)
                 self._append(b"", _DATA_END + summary + _footer(self._end + len(_DATA_END)))
 
     def _append(self, data: bytes, ending: bytes) -> None:

@@ -20,9 +20,9 @@ from covey_sitl.scenario import Fault, Radio, Scenario
 from covey_sitl.scenario_file import DEMO, read_scenario
 from covey_tools.runs import LOGS
 
-_LINKS = {"Wi-Fi": Radio(), "57,600 baud, 10% lost": Radio(loss=0.1, bytes_per_s=5760)}
+_LINKS = {"no loss": Radio(), "57,600 baud, 10% lost": Radio(loss=0.1, bytes_per_s=5760)}
 _RESTARTS = tuple(Fault(kind="restart", uav=uav, from_s=2 * uav, until_s=2 * uav + 1) for uav in (1, 4, 7, 10))
-_START_UP_S = 3  # left out of the share of a core
+_START_UP_SAMPLES = 3  # left out of the share of a core
 _MARKS_MIN = (1, 10, 30, 60, 90, 120)
 _SPEEDUP = 12
 
@@ -39,7 +39,7 @@ def in_a_crowd(folder: Path) -> Iterator[dict[str, object]]:
     for number, (link, radio) in enumerate(_LINKS.items()):
         scenario = dataclasses.replace(crowd, radio=radio, faults=_RESTARTS, duration_s=30)
         recording, lives = _fly(scenario, run := folder / str(number), speedup=1)
-        spans = [(life[_START_UP_S], life[-1]) for life in lives if len(life) > 4 * _START_UP_S]
+        spans = [(life[_START_UP_SAMPLES], life[-1]) for life in lives if len(life) > 4 * _START_UP_SAMPLES]
         shares = [100 * (last.used_s - first.used_s) / (last.t_s - first.t_s) for first, last in spans]
         readies_s = dict(map(_ready_gps_s, logs_in(run / LOGS)))  # each drone's last log wins
         waits_s = [readies_s[fault.uav or 0] - recording.start_gps_s - (fault.until_s or 0) for fault in _RESTARTS]

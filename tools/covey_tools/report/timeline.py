@@ -8,7 +8,7 @@ import shapely
 
 from covey.core.geo import Frame
 from covey.core.grid import Grid
-from covey.core.observe.points import Standing
+from covey.core.observe.points import Standing, listed
 from covey.core.plan import TICK_S
 from covey.core.shared_map import WALL
 from covey.flightlog.records import Start
@@ -95,8 +95,8 @@ class Timeline:
     @cached_property
     def standings(self) -> list[Standing]:
         """Each point, by the drone that knew most of it."""
-        listed = (Standing(number=n, point=point) for n, point in enumerate(self.start.rest().get("points", ()), 1))
-        known = [*listed, *(standing for sortie in self.current for standing in sortie.standings.values())]
+        first = listed(self.start.rest().get("points", ()))
+        known = [*first.values(), *(standing for sortie in self.current for standing in sortie.standings.values())]
         return list({standing.number: standing for standing in sorted(known, key=_how_settled)}.values())
 
     @cached_property

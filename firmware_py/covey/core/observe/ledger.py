@@ -8,7 +8,7 @@ import zlib
 
 import msgspec
 
-from covey.core.observe.points import FIRST_ADDED, MAX_POINTS, Entry, Standing
+from covey.core.observe.points import FIRST_ADDED, MAX_POINTS, Entry, Standing, listed
 from covey.core.plan import Plan
 from covey.core.wire import PAGES
 
@@ -20,7 +20,7 @@ class Ledger:
         self._plan = plan
         self.start_ds: int | None = None  # the earliest engagement that anyone knows of
         self.entries: dict[int, Entry] = {}  # only of points to which something has happened
-        self.standings = {number: Standing(number=number, point=point) for number, point in enumerate(plan.points, 1)}
+        self.standings = listed(plan.points)
         self.changed: set[int] = set()  # for the owner to read and clear
         self.revision = 0  # goes up with every change
         self._sums = [0] * PAGES

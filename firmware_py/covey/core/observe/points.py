@@ -5,6 +5,7 @@ Windows run on the mission's clock: seconds since the first drone of the fleet w
 
 import cmath
 import math
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -110,3 +111,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     gps_time_s: float | None
     position: complex  # the drone's
     height_m: float
+
+
+def listed(points: Iterable[Point]) -> dict[int, Standing]:
+    """How a site's own points stand before anything is known of them."""
+    return {number: Standing(number=number, point=point) for number, point in enumerate(points, 1)}

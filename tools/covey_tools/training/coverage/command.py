@@ -13,7 +13,7 @@ from covey.core.coverage import INPUT_NAME, DistanceAdvantage, NearestFrontier
 from covey.core.planners import CoveragePlanner
 from covey.errors import InputError
 from covey.inference import Model
-from covey.options import number, positive
+from covey.options import not_negative, positive
 from covey_tools.bench.comparison import Estimate, estimate
 from covey_tools.bench.tables import markdown
 from covey_tools.parallel import Workers, add_worker_arguments
@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--trainer", choices=("evolution", "ddpg"), default="evolution", help="default: %(default)s")
     add("--reward", choices=_STAGES, help="default: staged, which is difference and then team; for ddpg, difference")
     add("--start", choices=start.STARTS, default="plain", help="the first weights; default: %(default)s")
-    add("--rounds", type=number(int, 0, 10**6), default=250, metavar="N", help="20 s of a core each; default: 250")
+    add("--rounds", type=not_negative, default=250, metavar="N", help="20 s of a core each; default: 250")
     add("--worlds", type=positive, default=160, metavar="N", help="validation worlds for the card; default: 160")
     add_maps_argument(parser)
     add_worker_arguments(parser)
@@ -69,10 +69,10 @@ def run(args: argparse.Namespace) -> int:
             else Ddpg(training, _STAGES[reward][0], origin, args.seed)
         )
         progress = Run(args.out, args.seed, settings | {"maps": [int(m.solid.sum()) for m in maps]}, learner.arrays)
-        for done, rng in progress.rounds(1 + args.rounds):
-            if done:
-                progress.log(**learner.learn(workers, rng, (done - 1) / args.rounds))
-            if done % _CURVE_EVERY == 0 or done == args.rounds:
+        for number, rng in progress.rounds(1 + args.rounds):
+            if number:
+                progress.log(**learner.learn(workers, rng, (number - 1) / args.rounds))
+            if number % _CURVE_EVERY == 0 or number == args.rounds:
                 entrant: dict[str, Entrant] = {"validation": partial(_float_actor, learner.actor)}
                 progress.log(**_means(race(workers, validation, 1 + args.worlds // 10, entrant)))
 

@@ -8,6 +8,7 @@ import numpy as np
 from covey.core.observe.actor import INPUT_NAME, INPUT_SHAPE, ObserveActor
 from covey.core.observe.greedy import Greedy
 from covey.core.observe.scene import ObservePlanner
+from covey.errors import InputError
 from covey.inference import Model
 from covey.options import not_negative, positive
 from covey_tools.parallel import Workers, add_worker_arguments
@@ -21,19 +22,23 @@ from covey_tools.training.run import Run
 
 _CURVE_EVERY = 25
 _SAMPLES_A_SITE = 150
+_ACTOR_DEFAULTS = {"rounds": 100, "team_rounds": 100, "worlds": 24, "scheduler": None}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rounds", type=positive, default=100, metavar="N", help="on difference evaluations; default: %(default)s")
-    add("--team-rounds", type=not_negative, default=100, metavar="N", help="then on the team's score; default: 100")
-    add("--worlds", type=positive, default=24, metavar="N", help="validation worlds for the card; default: %(default)s")
+    add("--rounds", type=positive, metavar="N", help="on difference evaluations; default: %(default)s")
+    add("--team-rounds", type=not_negative, metavar="N", help="then on the team's score; default: %(default)s")
+    add("--worlds", type=positive, metavar="N", help="validation worlds for the card; default: %(default)s")
     add_worker_arguments(parser)
     paper.configure(parser)
+    parser.set_defaults(**_ACTOR_DEFAULTS)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.domain:
+        if given := next((name for name, usual in _ACTOR_DEFAULTS.items() if getattr(args, name) != usual), None):
+            raise InputError(f"--{given.replace('_', '-')} is for training the actor, and does not go with --domain")
         return paper.run(args)
     paper.refuse_without_domain(args)
     settings = {"rounds": args.rounds, "team-rounds": args.team_rounds}
