@@ -1,8 +1,8 @@
 """The guard alone, against limits made by hand."""
 
 import cmath
-import itertools
 import math
+import random
 
 import numpy as np
 import pytest
@@ -155,10 +155,13 @@ def test_only_what_a_narrow_view_sees_can_take_some_of_the_allowance_for_drift_o
 
 
 def test_ground_that_turns_unseen_under_way_does_not_make_it_swerve_into_a_wall():
-    for ahead_m, turn_deg in itertools.product((1.5, 2, 2.5), (-30, -22, -15, -8)):
-        drone = Flown(sides=[Side(1j, 0.3, AREA)], velocity=2 + 0j)
-        drone.discs = [Disc(drone.state[0] + cmath.rect(ahead_m, math.radians(turn_deg)), 1.2, UNSEEN)]
-        assert max(point.imag for point in drone.fly(1000, 3).trail) < 0.3
+    for rng in map(random.Random, range(60, 90)):
+        wall = Side(1j, rng.uniform(0.1, 0.3), AREA)
+        drone = Flown(sides=[wall], top_mps=rng.uniform(1, 3)).fly(cmath.rect(1000, 0.3), 2)
+        for _ in range(3):
+            centre = drone.state[0] + cmath.rect(rng.uniform(0.3, 2), rng.uniform(-2, 0))
+            drone.discs.append(Disc(centre, rng.uniform(0.5, 1.5), UNSEEN))
+        assert min(map(wall.spare_m, drone.fly(1000, 2).trail)) > MARGIN_M
 
 
 points = st.builds(cmath.rect, st.floats(0, 8), st.floats(0, math.tau))
