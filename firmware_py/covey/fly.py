@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import ctypes
 import gc
 import logging
 import queue
@@ -18,6 +19,10 @@ from covey.site import read_site
 from covey.supervisor import Supervisor
 
 speedup = number(float, 0.1, 20)
+
+# numpy keeps small blocks for reuse, which pin the heap's holes: left to glibc, they grow by 3 MB an hour.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda pad: 0)
+_TRIM_EVERY_S = 30.0  # it takes half a millisecond
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,13 +62,16 @@ async def _loop(daemon: Daemon, enquiries: Enquiries, clock: Callable[[], float]
     stop, supervisor = asyncio.Event(), Supervisor()
     for ending in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(ending, stop.set)
-    due_s = clock()
+    due_s = trim_s = clock()
     while not stop.is_set():
         data = daemon.listen(clock())
         now_s = clock()
         daemon.tick(now_s, data)
         supervisor.ticked(now_s, daemon.status)
         enquiries.answer(daemon.report)
+        if now_s >= trim_s:
+            _trim_heap(ctypes.c_size_t(0))
+            trim_s = now_s + _TRIM_EVERY_S
         # Ticks that were missed are let go, not made up.
         due_s = max(due_s + daemon.tick_s, now_s + 0.8 * daemon.tick_s)
         await asyncio.sleep((due_s - clock()) / pace)

@@ -13,7 +13,7 @@ from covey import tomlfile
 from covey.area import MAX_FILES, Area, AreaTable, LatLon, Source, as_source, read_area, read_source
 from covey.core.grid import Floorplan
 from covey.core.observe.points import MAX_POINTS, Point
-from covey.core.plan import MAX_DRONES, Flight, Member, Mission, Plan, Table
+from covey.core.plan import Flight, Member, Mission, Plan, Table
 from covey.errors import InputError
 from covey.geofiles.shapes import within
 from covey.ports import Port, named_port
@@ -66,7 +66,7 @@ class SiteFile(Table, frozen=True, kw_only=True):
     mission: Mission
     flight: Flight = field(default_factory=Flight)
     area: AreaTable
-    uav: Annotated[tuple[UavTable, ...], Meta(min_length=1, max_length=MAX_DRONES)]
+    uav: Annotated[tuple[UavTable, ...], Meta(min_length=1)]
     poi: Annotated[tuple[PoiTable, ...], Meta(max_length=MAX_POINTS)] = ()
     autopilot: AutopilotTable
     sensor: Annotated[tuple[SensorTable, ...], Meta(min_length=1, max_length=8)]

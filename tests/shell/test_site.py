@@ -22,6 +22,7 @@ FROM_FILES = (
 )
 FROM_FILES = FROM_FILES.replace('"explore"', '"observe"') + '[[poi]]\nat = "points.csv"\nuntil_s = 60\n'
 FROM_FILES += "[[poi]]\nat = [-35.3634, 149.165]\nvalue = 3\n"
+MANY_UAVS = "".join(f"[[uav]]\nid = {number}\npad = [-35.3634, 149.165]\n" for number in range(4, 22))
 
 
 @pytest.fixture
@@ -65,6 +66,7 @@ def test_a_fleet_with_no_radio_needs_no_key_and_a_serial_one_is_told_its_capacit
         ("height_m", "heigth_m", "unknown key `heigth_m`"),
         ("height_m = 3.0", "height_m = nan", "height_m"),
         ("id = 2", "id = 1", "two uavs have id 1"),
+        ("[log]", MANY_UAVS + "[log]", "a fleet has 1 to 20 drones, not 21"),
         ("id = 2", "id = 255", "uav #2.id"),
         ("[-35.36343, 149.16505]", "[149.16505, -35.36343]", "uav #1.pad"),
         ("[-35.36343, 149.16505]", "[-35.36300, 149.16550]", "outside the area or in a keep-out"),

@@ -37,6 +37,7 @@ class Chart:
         self._hold_m = 2 * self._reach_m  # rising ground is charted beyond the sensors' range
         span = max(_SPAN_CELLS // self._ratio, 3 * math.ceil(self._hold_m / self._coarse.cell_m) + 4)
         self._span = min(span, self._coarse.rows), min(span, self._coarse.cols)  # in coarse cells
+        self._evidence = np.empty([side * self._ratio + 2 * self._rim for side in self._span], np.uint8)
         self._prior = _thickened(plan.prior, cell_m) if plan.prior else None
         self.cells_hide_gaps = self._coarse.cell_m > 2 * self._needed_m  # a drone fits in one
         self.forget()
@@ -95,12 +96,12 @@ class Chart:
             return
         self._followed, box = position, _box(self._coarse, position, self._hold_m)
         if any(near.start < held.start or near.stop > held.stop for near, held in zip(box, self._under, strict=True)):
-            was, evidence, (row, col) = self._under, self._evidence, self._coarse.cell(position)
+            was, evidence, (row, col) = self._under, self._evidence.copy(), self._coarse.cell(position)
             self._lay(row - self._span[0] // 2, col - self._span[1] // 2)
             up, across = ((new.start - old.start) * self._ratio for new, old in zip(self._under, was, strict=True))
             carry(evidence, self._evidence, up, across)
             held = self._lapsed[self._under].copy()
-            self._lapsed = self.seen.copy()
+            self._lapsed[:] = self.seen
             self._lapsed[self._under] = held
 
     def _lay(self, top: int, left: int) -> None:
@@ -109,8 +110,8 @@ class Chart:
         top, left = min(max(top, 0), self._coarse.rows - tall), min(max(left, 0), self._coarse.cols - wide)
         self._under = slice(top, top + tall), slice(left, left + wide)
         corner = self._coarse.part(*self._under).corner - (1 + 1j) * self._rim * cell_m
-        self._fine = Grid(corner, cell_m, *(side * self._ratio + 2 * self._rim for side in self._span))
-        self._evidence = np.zeros(self._fine.shape, np.uint8)
+        self._fine = Grid(corner, cell_m, *self._evidence.shape)
+        self._evidence.fill(0)
         if self._prior:
             found_open = _drawn(Floorplan(self._coarse, self.seen & ~self.wall), self._fine)
             self._evidence[_drawn(self._prior, self._fine) & ~found_open] = _FIRST_RETURN

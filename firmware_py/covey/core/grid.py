@@ -62,7 +62,10 @@ def room_m(solid: np.ndarray, cell_m: float) -> np.ndarray:
 
 
 def carry(old: np.ndarray, new: np.ndarray, rows: int, cols: int) -> None:
-    """Copy what two rasters of one shape have in common. The new one lies so many rows and columns further on."""
+    """Copy what two rasters of one shape have in common. The new one lies so many rows and columns further on.
+
+    Let the old one be a passing copy. A large raster that is replaced again and again fragments the heap.
+    """
 
     def overlap(*shifts: int) -> tuple[slice, ...]:
         return tuple(slice(max(by, 0), max(side + min(by, 0), 0)) for by, side in zip(shifts, old.shape, strict=True))

@@ -99,7 +99,8 @@ class Plan:
             raise ValueError(f"a sensor range of {self.range_m:g} m is too short: clearance_m needs {least_m:g} m")
         # A coarse cell counts as seen once half of it is, which one look from its corner must be able to do.
         if self.mission.kind == "explore" and self.range_m < (least_m := 0.8 * self.coarse.cell_m):
-            raise ValueError(f"exploring an area this large needs a sensor range of {least_m:.1f} m; split the area")
+            needed = f"exploring an area this large needs a sensor range of {least_m:.1f} m"
+            raise ValueError(f"{needed}; raise range_m, or split the area")
         for number, member in self.roster.items():
             if self.mission.kind == "goto" and member.goal is None:
                 raise ValueError(f"uav {number} needs a goal for a goto mission")

@@ -48,7 +48,7 @@ class Recall:
         rows, cols = round(off.imag), round(off.real)
         if max(abs(rows), abs(cols)) < _REACH_CELLS // 2:
             return
-        moved = np.full_like(self._seen_s, -np.inf)
-        carry(self._seen_s, moved, rows, cols)
-        self._seen_s = moved
-        self._grid = Grid(self._grid.corner + complex(cols, rows) * self.cell_m, self.cell_m, *moved.shape)
+        was_s = self._seen_s.copy()
+        self._seen_s.fill(-np.inf)
+        carry(was_s, self._seen_s, rows, cols)
+        self._grid = Grid(self._grid.corner + complex(cols, rows) * self.cell_m, self.cell_m, *was_s.shape)

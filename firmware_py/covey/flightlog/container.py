@@ -55,7 +55,7 @@ class Container:
         self._compress = zstandard.ZstdCompressor(level=1).compress
         self._chunk, self._places = RecordBuilder(), dict[int, list[tuple[int, int]]]()
         self._chunk.write(self._preface)
-        self._index = SpooledTemporaryFile(_HELD_INDEX_BYTES, dir=Path(file.name).parent)  # noqa: SIM115
+        self._index = SpooledTemporaryFile(_HELD_INDEX_BYTES, dir=str(Path(file.name).parent))  # noqa: SIM115
         self._chunks = self._index_bytes = 0
         self._counts: Counter[int] = Counter()
         self._span_ns: tuple[int, ...] = ()

@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from covey_tools.runs import LOGS
 _LINKS = {"no loss": Radio(), "57,600 baud, 10% lost": Radio(loss=0.1, bytes_per_s=5760)}
 _RESTARTS = tuple(Fault(kind="restart", uav=uav, from_s=2 * uav, until_s=2 * uav + 1) for uav in (1, 4, 7, 10))
 _START_UP_SAMPLES = 3  # left out of the share of a core
-_MARKS_MIN = (1, 10, 30, 60, 90, 120)
+_MARKS_MIN = (0, 10, 30, 60, 90, 120)
 _SPEEDUP = 12
 
 
@@ -54,10 +55,13 @@ def in_a_crowd(folder: Path) -> Iterator[dict[str, object]]:
 
 def over_hours(scenario: Scenario, folder: Path) -> Iterator[dict[str, object]]:
     _, lives = _fly(scenario, folder, _SPEEDUP)
-    for minutes in _MARKS_MIN:
-        samples = [min(life, key=lambda sample: abs(sample.t_s - 60 * minutes)) for life in lives]
-        resident_mb = max(sample.resident_mb for sample in samples)
-        yield {"flown, min": round(samples[0].t_s / 60), "resident, MB": round(resident_mb, 1)}
+    for first, last in pairwise(_MARKS_MIN):
+        if sizes_mb := [one.resident_mb for life in lives for one in life if first < one.t_s / 60 <= last]:
+            yield {
+                "flown, min": f"{first} to {last}",
+                "median resident, MB": round(statistics.median(sizes_mb), 1),
+                "most, MB": round(max(sizes_mb), 1),
+            }
 
 
 def _fly(scenario: Scenario, folder: Path, speedup: float) -> tuple[Recording, list[list[_Sample]]]:
