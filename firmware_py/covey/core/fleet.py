@@ -230,9 +230,9 @@ class Fleet:
         """The peers that we hear, less those that cannot be this near."""
         return [
             peer
-            for peer in self.peers.values()
-            if abs(peer.beacon.position - position) < reach_m + abs(peer.beacon.velocity) and now_s < peer.silent_s
+            for peer in self.heard(now_s)
+            if abs(peer.beacon.position - position) < reach_m + abs(peer.beacon.velocity)
         ]
 
     def hearing(self, now_s: float) -> int:
-        return sum([self._bits[number] for number, peer in self.peers.items() if now_s < peer.silent_s])
+        return sum(self._bits[peer.number] for peer in self.heard(now_s))

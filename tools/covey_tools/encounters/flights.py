@@ -115,7 +115,7 @@ def fly(encounter: Encounter) -> dict[str, Any]:
 def _judge(encounter: Encounter, sim: Lockstep) -> dict[str, Any]:
     recording, scenario = sim.run(_Watch() if encounter.trial == "calm" else lambda _: False), sim.scenario
     summary = summarise(recording, coverage=False)
-    positions, _ = sim.recording.tracks()
+    positions, _ = recording.tracks()
     west, south, east, north = scenario.plan.area.bounds
     inside = (positions.real > west) & (positions.real < east) & (positions.imag > south) & (positions.imag < north)
     finish_s = _finish_s(scenario, positions) if summary["finished"] else None
